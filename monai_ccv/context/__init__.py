@@ -1,0 +1,1 @@
+"""Examples, their labels, and choosing among them."""

@@ -1,0 +1,1 @@
+"""Verification, prompts and their optimisation. Tensors only."""

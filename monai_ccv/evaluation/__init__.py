@@ -1,0 +1,1 @@
+"""Evaluators, metrics, records and the report."""
