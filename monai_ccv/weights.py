@@ -1,0 +1,100 @@
+"""Pretrained files: downloaded once at a pinned revision, or taken from a folder."""
+
+import hashlib
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from .errors import InputError
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """Files of one Hugging Face repository, each with its SHA-256."""
+
+    repo: str
+    revision: str
+    sha256: Mapping[str, str]
+
+    @property
+    def name(self) -> str:
+        """The model's own folder, inside a folder that `fetch` prepared."""
+        return self.repo.rpartition("/")[2]
+
+
+DINOV2_SMALL = Pretrained(
+    repo="facebook/dinov2-small",
+    revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    sha256={
+        "config.json": "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
+        "model.safetensors": "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    },
+)
+
+
+def locate(model: Pretrained, folder: str | Path | None = None) -> Path:
+    """The folder that holds the model's files, checked against their hashes.
+
+    Args:
+        model: what to find.
+        folder: one that `fetch` prepared, or the model's own. Without it, the files come from the
+            Hugging Face cache, and a connection is made only for those that are not there yet.
+    """
+    home = _in_folder(model, Path(folder).expanduser()) if folder else _in_cache(model)
+    for name, expected in model.sha256.items():
+        if sha256(home / name) != expected:
+            raise InputError(
+                f"{home / name} is damaged or is not {model.repo}'s file; "
+                "delete it and get it again with `monai-ccv fetch`."
+            )
+    return home
+
+
+def export(model: Pretrained, folder: Path) -> Path:
+    """Copy the model into its own folder under `folder`, for a machine with no network."""
+    source, home = locate(model), folder / model.name
+    for name in model.sha256:
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source / name, home / name)
+    return home
+
+
+def sha256(path: Path) -> str:
+    """A file's hash. It is read again only when its size or time changes."""
+    status = path.stat()
+    return _sha256(path.resolve(), status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _sha256(path: Path, size: int, modified: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _in_folder(model: Pretrained, folder: Path) -> Path:
+    for home in (folder / model.name, folder.parent if folder.is_file() else folder):
+        if all((home / name).is_file() for name in model.sha256):
+            return home
+    raise InputError(
+        f"{folder} does not hold the weights of {model.repo}; "
+        "prepare it with `monai-ccv fetch --output FOLDER` on a machine with a network."
+    )
+
+
+def _in_cache(model: Pretrained) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    for name in model.sha256:
+        path = try_to_load_from_cache(model.repo, name, revision=model.revision)
+        if not isinstance(path, str):
+            try:
+                path = hf_hub_download(model.repo, name, revision=model.revision)
+            except Exception as error:  # the hub passes on its HTTP client's own errors
+                raise InputError(
+                    f"The weights of {model.repo} could not be downloaded "
+                    f"({type(error).__name__}); run `monai-ccv fetch --output FOLDER` on a "
+                    "machine with a network, and pass that folder as --weights."
+                ) from error
+    return Path(path).parents[name.count("/")]
