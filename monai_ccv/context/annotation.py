@@ -1,9 +1,13 @@
 """What is known about one scan's classes."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from .sparse import drawn_slices
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,3 +33,62 @@ class Annotation:
         if value > torch.iinfo(self.layers.dtype).max:
             return torch.zeros_like(self.layers[0], dtype=torch.bool)
         return (self.layers == value).any(0)
+
+    @classmethod
+    def from_masks(
+        cls, masks: Iterable[tuple[int, Tensor]], shape: Sequence[int] | None = None
+    ) -> "Annotation":
+        """Pack (value, bool mask) pairs, holding one mask at a time: pass a generator.
+
+        A class goes in the first layer that has room for it. `shape` is needed only if there
+        may be no mask at all.
+        """
+        layers: list[Tensor] = []
+        for value, mask in masks:
+            inside = torch.as_tensor(mask).as_subclass(Tensor).bool()
+            if value > 255:
+                layers = [layer.int() for layer in layers]
+            free = next((one for one in layers if not one.logical_and(inside).any()), None)
+            if free is None:
+                dtype = layers[0].dtype if layers else torch.int32 if value > 255 else torch.uint8
+                layers.append(free := torch.zeros_like(inside, dtype=dtype))
+            free.masked_fill_(inside, value)
+        if not layers:
+            return cls(torch.zeros((1, *(shape or ())), dtype=torch.uint8))
+        return cls(layers[0][None] if len(layers) == 1 else torch.stack(layers))
+
+    def counts(self) -> dict[int, int]:
+        """The number of voxels of each class that is present, by rising value."""
+        return count_values(self.layers.cpu().numpy())
+
+    def label_map(self) -> Tensor:
+        """One value per voxel, (*spatial). Where classes overlap, the smaller class wins."""
+        if len(self.layers) == 1:
+            return self.layers[0]
+        flat, counts = torch.zeros_like(self.layers[0]), self.counts()
+        for value in sorted(counts, key=lambda value: -counts[value]):
+            flat.masked_fill_(self.mask(value), value)
+        return flat
+
+    def as_sparse(self, affine: Tensor | np.ndarray | None = None) -> "Annotation":
+        """The same masks, known only on the slices that were drawn, in whichever planes.
+
+        A picture, or a solid mask that tapers off at every end, stays known everywhere. `affine`
+        settles ties by patient direction. The weight is bool.
+        """
+        if self.layers.ndim != 4:
+            return self
+        known = drawn_slices(self.layers.cpu().numpy(), affine)
+        if known is None:
+            return self
+        return replace(self, weight=torch.from_numpy(known).to(self.layers.device))
+
+
+def count_values(array: np.ndarray) -> dict[int, int]:
+    """How often each value other than 0 occurs, a block at a time to spare memory."""
+    flat, totals = array.ravel(order="K"), dict[int, int]()
+    for start in range(0, flat.size, 1 << 22):
+        block = flat[start : start + (1 << 22)]
+        for value, count in zip(*np.unique(block[block != 0], return_counts=True), strict=True):
+            totals[int(value)] = totals.get(int(value), 0) + int(count)
+    return dict(sorted(totals.items()))
