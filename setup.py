@@ -40,6 +40,7 @@ setup(
         "rich>=13",
         "jinja2>=3.1",
         "platformdirs>=4",
+        "filelock>=3.13",
         "fire>=0.6",
         "pyyaml>=6",
     ],

@@ -32,6 +32,14 @@ DINOV2_SMALL = Pretrained(
         "model.safetensors": "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
     },
 )
+SWIN_TINY = Pretrained(
+    repo="microsoft/swin-tiny-patch4-window7-224",
+    revision="d00d478bfaf1f417d34a1186673ad4b4be264c51",
+    sha256={
+        "config.json": "b99b2d1d80b05ff592979047b4a34fb459dd53b82c8036bae1c2a9d1ea2c5ed3",
+        "model.safetensors": "a941acf68a76b365d67738d6c6dce4f0db3ea5224b7cff856d3f8f3753502d29",
+    },
+)
 
 
 def locate(model: Pretrained, folder: str | Path | None = None) -> Path:

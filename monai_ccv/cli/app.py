@@ -8,6 +8,9 @@ import typer
 
 from .. import __version__
 from ..errors import InputError
+from .check import check
+from .segment import segment
+from .verify import verify
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -16,6 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # these would print variables, and so patients' headers
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+for command in (segment, verify, check):
+    app.command()(command)
 
 
 def _show_version(wanted: bool) -> None:

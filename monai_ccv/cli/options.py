@@ -66,3 +66,6 @@ Fast = Annotated[bool, typer.Option("--fast", help="Quicker, and a little less a
 Device = Annotated[
     str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:1... auto takes a GPU if any.")
 ]
+AllSeries = Annotated[
+    bool, typer.Option("--all-series", help="Take DICOM series that are unlike the examples' too.")
+]

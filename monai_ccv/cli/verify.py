@@ -1,0 +1,39 @@
+"""`monai-ccv verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from . import options
+
+
+def verify(
+    inputs: options.Inputs,
+    masks: Annotated[
+        Path,
+        typer.Option(
+            exists=True, file_okay=False, metavar="DIR", help="The masks, named like their scans."
+        ),
+    ],
+    examples: options.ExamplesDir,
+    output: options.OutputDir,
+    backbone: options.Backbone = options.BackboneName.dino,
+    weights: options.Weights = None,
+    sparse: options.Sparse = False,
+    fast: options.Fast = False,
+    all_series: options.AllSeries = False,
+    device: options.Device = "auto",
+) -> None:
+    """Rate masks that another model or a person made."""
+    from ..evaluation.jobs import Verify
+    from ..inferers import CycleContextInferer
+    from ..pipeline import find_queries
+    from .common import exit_for, load_examples, load_network, run_job
+
+    known = load_examples(examples, sparse)
+    apart = [examples, masks]
+    found = find_queries(inputs, output, examples=known, apart=apart, all_series=all_series)
+    network = load_network(backbone.value, weights, device, fast)
+    job = Verify(CycleContextInferer(known, sparse=sparse), network, found.cases, masks)
+    exit_for(run_job(job, found, output))

@@ -1,0 +1,136 @@
+"""What the evaluator does to each case."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .. import io
+from ..backbones import Backbone
+from ..context.labels import LabelTable
+from ..errors import InputError
+from ..result import Result
+from ..task.intensity import Intensity
+
+if TYPE_CHECKING:
+    from ..inferers import CycleContextInferer
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A job's answer for one case. All but `result` must be fit for JSON.
+
+    Args:
+        result: the mask and its ratings; None if the job makes no mask.
+        columns: added to each of the case's rows in the table, and shown in the report.
+        class_columns: by label value, added to that class's row.
+        details: kept in the record only.
+        message: why a person should look at the case as a whole.
+    """
+
+    result: Result | None
+    columns: dict[str, Any] = field(default_factory=dict)
+    class_columns: dict[int, dict[str, Any]] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+    message: str = ""
+
+
+class Job(ABC):
+    """The work on one case. `read` runs on another thread, while the case before is computed.
+
+    Attributes:
+        name: results of different jobs never share a folder.
+        labels: the classes that get a row.
+        writes_masks: whether the result's mask is saved.
+    """
+
+    name: str
+    labels: LabelTable
+    writes_masks: bool = True
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """All that results depend on, apart from the case. A change redoes every case."""
+
+    @abstractmethod
+    def __call__(self, data: dict[str, Any]) -> Outcome:
+        """Compute, from what `read` gave. An exception fails this case alone."""
+
+    def fingerprint(self, case: io.Case) -> str:
+        """A hash of all that `read` reads. A change redoes this case."""
+        return case.fingerprint
+
+    def read(self, case: io.Case) -> dict[str, Any]:
+        """The scan under "image", and anything else that the job needs."""
+        return {"image": io.read_image(case)}
+
+    def prepare(self) -> None:  # noqa: B027
+        """Called before the first case that needs computing, if any. An exception ends the run."""
+
+    def intensity(self) -> Intensity:
+        """The window for the report's pictures."""
+        return Intensity()
+
+
+class Segment(Job):
+    """Outline each case from the inferer's examples."""
+
+    name = "segment"
+
+    def __init__(self, inferer: "CycleContextInferer", network: Backbone) -> None:
+        self.inferer, self.network = inferer, network
+        self.labels = inferer.examples.labels
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "examples": self.inferer.examples.key,
+            "weights": self.network.fingerprint,
+            "cycle": self.inferer.cycle,
+        }
+
+    def prepare(self) -> None:
+        self.inferer.fit(self.network)
+
+    def __call__(self, data: dict[str, Any]) -> Outcome:
+        return Outcome(self.inferer.segment(data["image"], self.network))
+
+
+class WithMasks(Segment):
+    """A job whose cases each come with a mask, which `read` puts under "label"."""
+
+    writes_masks = False
+
+    def __init__(
+        self,
+        inferer: "CycleContextInferer",
+        network: Backbone,
+        cases: Sequence[io.Case],
+        masks_dir: str | Path,
+    ) -> None:
+        super().__init__(inferer, network)
+        self.masks_dir, self.masks = masks_dir, io.find_masks(cases, Path(masks_dir))
+        if not self.masks:
+            raise InputError(f"{masks_dir} holds no mask for these scans; name each like its scan.")
+
+    def fingerprint(self, case: io.Case) -> str:
+        return f"{case.fingerprint}+{io.fingerprint([self._mask(case)])}"
+
+    def read(self, case: io.Case) -> dict[str, Any]:
+        image = io.read_image(case)
+        label = io.read_mask(self._mask(case), image=image, case=case, labels=self.labels)
+        return {"image": image, "label": label}
+
+    def _mask(self, case: io.Case) -> Path:
+        if case.name not in self.masks:
+            raise InputError(f"{case.source} has no mask in {self.masks_dir}; add one of its name.")
+        return self.masks[case.name]
+
+
+class Verify(WithMasks):
+    """Rate masks that another model or a person made."""
+
+    name = "verify"
+
+    def __call__(self, data: dict[str, Any]) -> Outcome:
+        return Outcome(self.inferer.verify(data["image"], data["label"], self.network))
