@@ -1,15 +1,17 @@
-"""The list of commands, and the one place where an error becomes a sentence and an exit status."""
+"""The list of commands."""
 
-import sys
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from .. import __version__
-from ..errors import InputError
 from .check import check
+from .demo import demo
+from .exits import exit_if_explained
+from .fetch import bundle, fetch
 from .segment import segment
+from .tables import tables
 from .verify import verify
 
 app = typer.Typer(
@@ -19,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # these would print variables, and so patients' headers
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (segment, verify, check):
+for command in (segment, verify, check, tables, demo, fetch, bundle):
     app.command()(command)
 
 
@@ -42,9 +44,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 all done, 1 some work failed, 2 wrong use, 130 interrupted."""
     try:
         app(arguments, prog_name="monai-ccv")
-    except InputError as error:
-        typer.echo(f"Error: {error}", err=True)
-        sys.exit(2)
-    except OSError as error:
-        typer.echo(f"Error: {error}", err=True)
-        sys.exit(1)
+    except Exception as error:
+        exit_if_explained(error)
+        raise

@@ -72,7 +72,7 @@ def optimise(
     optimiser = torch.optim.Adam(parameters, lr=settings.learning_rate or backbone.learning_rate)
 
     for step in range(settings.max_steps + 1):
-        with torch.set_grad_enabled(step < settings.max_steps):
+        with torch.enable_grad():
             if settings.tune == "model":
                 assert pictures is not None, "tuning the model encodes the examples anew"
                 examples = backbone.encode(pictures)

@@ -1,0 +1,61 @@
+"""The frozen picture encoder by which examples are retrieved."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import io
+from ..errors import InputError
+from ..weights import DINOV2_SMALL, locate
+from .datasets import resize
+
+_IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
+
+
+class Encoder:
+    """Pictures to embeddings, by the pooled output of a transformers model.
+
+    Args:
+        folder: a saved vision model, such as CLIP, which the paper uses. By default DINOv2-small.
+    """
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or locate(DINOV2_SMALL)
+        if (self.folder / DINOV2_SMALL.name).is_dir():  # as `fetch` lays it out
+            self.folder = locate(DINOV2_SMALL, self.folder)
+        self.fingerprint = io.fingerprint(sorted(self.folder.glob("*.safetensors")))
+
+    @cached_property
+    def _model(self) -> Any:
+        from transformers import AutoModel
+        from transformers.utils import logging
+
+        logging.disable_progress_bar()
+        wrong = InputError(
+            f"{self.folder} does not hold a vision model's weights; give --encoder a folder with "
+            "the config.json and model.safetensors of CLIP or DINOv2."
+        )
+        try:
+            model, report = AutoModel.from_pretrained(
+                self.folder, local_files_only=True, use_safetensors=True, output_loading_info=True
+            )
+        except Exception as error:  # transformers and safetensors have many kinds of their own
+            raise wrong from error
+        if report["missing_keys"]:
+            raise wrong
+        return getattr(model, "vision_model", model).float()
+
+    @torch.no_grad()
+    def __call__(self, pictures: Tensor) -> Tensor:
+        """(N, 3, h, w) in [0, 1], on any device, to (N, D) on the CPU."""
+        saved = self.folder / "preprocessor_config.json"
+        norms = _IMAGENET | (json.loads(saved.read_bytes()) if saved.is_file() else {})
+        mean, std = (pictures.new_tensor(norms[name])[:, None, None] for name in _IMAGENET)
+        config = self._model.config
+        side = 224 if config.model_type == "dinov2" else config.image_size
+        model = self._model.to(pictures.device)
+        return model(pixel_values=(resize(pictures, side) - mean) / std).pooler_output.cpu()
