@@ -56,6 +56,7 @@ setup(
             "jsonschema",
             "dcmqi",
             "mkdocs",
+            "setuptools>=77",
         ],
     },
     entry_points={"console_scripts": ["monai-ccv = monai_ccv.cli:main"]},

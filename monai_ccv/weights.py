@@ -1,6 +1,7 @@
 """Pretrained files: downloaded once at a pinned revision, or taken from a folder."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -40,6 +41,8 @@ SWIN_TINY = Pretrained(
         "model.safetensors": "a941acf68a76b365d67738d6c6dce4f0db3ea5224b7cff856d3f8f3753502d29",
     },
 )
+FETCHED = (DINOV2_SMALL, SWIN_TINY)
+"""What `monai-ccv fetch` downloads."""
 
 
 def locate(model: Pretrained, folder: str | Path | None = None) -> Path:
@@ -47,14 +50,25 @@ def locate(model: Pretrained, folder: str | Path | None = None) -> Path:
 
     Args:
         model: what to find.
-        folder: one that `fetch` prepared, or the model's own. Without it, the files come from the
-            Hugging Face cache, and a connection is made only for those that are not there yet.
+        folder: one that `fetch` prepared, or the model's own. It defaults to the variable
+            MONAI_CCV_WEIGHTS, and without that to `download`.
     """
-    home = _in_folder(model, Path(folder).expanduser()) if folder else _in_cache(model)
+    folder = folder or os.environ.get("MONAI_CCV_WEIGHTS")
+    return (
+        _checked(model, _in_folder(model, Path(folder).expanduser())) if folder else download(model)
+    )
+
+
+def download(model: Pretrained) -> Path:
+    """The model's folder in the Hugging Face cache. It connects only for files not there yet."""
+    return _checked(model, _in_cache(model))
+
+
+def _checked(model: Pretrained, home: Path) -> Path:
     for name, expected in model.sha256.items():
         if sha256(home / name) != expected:
             raise InputError(
-                f"{home / name} is damaged or is not {model.repo}'s file; "
+                f"{(home / name).resolve()} is damaged or is not {model.repo}'s file; "
                 "delete it and get it again with `monai-ccv fetch`."
             )
     return home
@@ -62,7 +76,7 @@ def locate(model: Pretrained, folder: str | Path | None = None) -> Path:
 
 def export(model: Pretrained, folder: Path) -> Path:
     """Copy the model into its own folder under `folder`, for a machine with no network."""
-    source, home = locate(model), folder / model.name
+    source, home = download(model), folder / model.name
     for name in model.sha256:
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source / name, home / name)

@@ -65,8 +65,7 @@ def run_job(
 
 def exit_for(evaluator: CaseEvaluator) -> None:
     """Exit with status 1 if any case failed."""
-    if evaluator.failures:
-        raise typer.Exit(1)
+    evaluator.raise_if_failed()
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from monai.engines import Evaluator, IterationEvents
 
-from ..errors import InputError
+from ..errors import CasesFailed, InputError
 from ..io import Case
 from .folder import OutputFolder
 from .jobs import Job, Outcome
@@ -116,6 +116,12 @@ class CaseEvaluator(Evaluator):
                 raise
             finally:
                 self.fire_event(self.FINISHED)
+
+    def raise_if_failed(self) -> None:
+        if self.failures:
+            raise CasesFailed(
+                f"{len(self.failures)} of {len(self.cases)} cases failed; mend them and run again."
+            )
 
     def _refuse_other_jobs(self) -> None:
         for record in self.folder.records():

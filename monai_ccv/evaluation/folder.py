@@ -85,22 +85,23 @@ class OutputFolder:
         """
         self._published.mkdir(parents=True, exist_ok=True)
         for path in self._names(name):
-            if path.exists() and not self._was_published(path):
+            if path.exists() and not self._receipt(path, path).exists():
                 continue
             written = False
             try:
                 with atomic_write(path) as temporary:
                     temporary.touch(_OWNER_ONLY if private else 0o666)
                     write(temporary)
-                    (self._published / fingerprint([temporary])).touch()
+                    self._receipt(path, temporary).touch()
                     written = True
             except PermissionError:
                 if written and path.exists():
                     continue
                 raise
             break
-        for other in itertools.takewhile(Path.exists, self._names(name)):
-            if other != path and self._was_published(other):
+        beside = itertools.islice(self._names(name), 1, None)
+        for other in itertools.takewhile(Path.exists, beside):
+            if other != path and self._receipt(other, other).exists():
                 with suppress(OSError):
                     other.unlink()
         return path
@@ -117,8 +118,9 @@ class OutputFolder:
         yield first
         yield from (first.with_stem(f"{first.stem}-{number}") for number in itertools.count(2))
 
-    def _was_published(self, path: Path) -> bool:
-        return (self._published / fingerprint([path])).exists()
+    def _receipt(self, path: Path, content: Path) -> Path:
+        """An empty file that exists if we once wrote this content under this name."""
+        return self._published / f"{fingerprint([content])}-{path.name}.receipt"
 
 
 def _read_record(path: Path) -> Record | None:

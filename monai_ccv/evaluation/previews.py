@@ -52,7 +52,10 @@ def make_preview(
         planes, drawn = scan[number][:, *box], layers[number][:, *box]
         extent = np.multiply(planes.shape[1:], layout.spacing[1:])
         height, width = np.maximum(1, np.round(extent * SIDE / extent.max())).astype(int).tolist()
-        return _picture(planes, windows, (width, height)), _overlay(drawn, labels, (width, height))
+        return (
+            _data_url(_draw_scan(planes, windows, (width, height)), "jpeg", quality=75),
+            _data_url(draw_overlay(drawn, labels, (width, height)), "png", compress_level=3),
+        )
 
     frames = [
         Frame(number=n + 1, area=int(areas[n]), views=[view(n, box) for box in boxes])
@@ -81,16 +84,21 @@ def _boxes(inside: np.ndarray) -> list[_Box]:
     return [whole, (rows, columns)]
 
 
-def _picture(planes: np.ndarray, windows: list[tuple[float, float]], size: tuple[int, int]) -> str:
+def _draw_scan(
+    planes: np.ndarray, windows: list[tuple[float, float]], size: tuple[int, int]
+) -> Image.Image:
     step = max(1, max(planes.shape[1:]) // (2 * SIDE))
     low, high = np.array(windows, np.float32).T[..., None, None]
     scaled = (planes[: len(windows), ::step, ::step] - low) * (255 / (high - low))
     bands = [Image.fromarray(band) for band in np.fmin(np.fmax(scaled, 0), 255).astype(np.uint8)]
     picture = Image.merge("RGB", bands) if len(bands) == 3 else bands[0]
-    return _data_url(picture.resize(size, Image.Resampling.BILINEAR), "jpeg", quality=75)
+    return picture.resize(size, Image.Resampling.BILINEAR)
 
 
-def _overlay(layers: np.ndarray, labels: LabelTable, size: tuple[int, int]) -> str:
+def draw_overlay(
+    layers: np.ndarray, labels: LabelTable, size: tuple[int, int], edge: int = 2
+) -> Image.Image:
+    """(L, H, W) label maps as tinted outlines on a clear ground, of (width, height) `size`."""
     indices = np.zeros(size[::-1], np.uint8)
     palette = [0, 0, 0, 0]
     for label in labels:
@@ -100,11 +108,11 @@ def _overlay(layers: np.ndarray, labels: LabelTable, size: tuple[int, int]) -> s
         inside = _resize_keeping_specks(inside, size)
         fill = min(len(palette) // 4, 254)
         indices[inside] = fill
-        indices[inside & ~ndimage.binary_erosion(inside, iterations=2)] = fill + 1
+        indices[inside & ~ndimage.binary_erosion(inside, iterations=edge)] = fill + 1
         palette += [*label.colour, _FILL, *label.colour, _EDGE]
     overlay = Image.fromarray(indices)
     overlay.putpalette(palette[: 4 * 256], "RGBA")
-    return _data_url(overlay, "png", compress_level=3)
+    return overlay
 
 
 def _resize_keeping_specks(inside: np.ndarray, size: tuple[int, int]) -> np.ndarray:
