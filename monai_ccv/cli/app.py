@@ -12,6 +12,7 @@ from .exits import exit_if_explained
 from .fetch import bundle, fetch
 from .segment import segment
 from .tables import tables
+from .unimed import app as unimed
 from .verify import verify
 
 app = typer.Typer(
@@ -23,6 +24,7 @@ app = typer.Typer(
 )
 for command in (segment, verify, check, tables, demo, fetch, bundle):
     app.command()(command)
+app.add_typer(unimed, name="unimed")
 
 
 def _show_version(wanted: bool) -> None:

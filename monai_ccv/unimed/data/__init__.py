@@ -1,0 +1,1 @@
+"""Labelled folders as users have them, and batches made from them."""

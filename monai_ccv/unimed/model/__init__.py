@@ -1,0 +1,1 @@
+"""The network: two encoders, the decomposed decoder and the box tokens."""
