@@ -13,9 +13,10 @@ from torch import Tensor
 
 from .. import io
 from ..errors import InputError
-from ..io.drawing import Drawing, to_layers
+from ..io.detached import companions
+from ..io.drawing import renumber, to_layers
 from .annotation import Annotation
-from .labels import Label, LabelTable, Mark, match_labels, merge_labels
+from .labels import Label, LabelTable, Mark, as_marks, match_labels, merge_labels, undeclared_labels
 from .sparse import looks_sparse
 
 
@@ -75,7 +76,7 @@ class Examples:
         With `sparse`, a volume's empty slices count as unlabelled, not as background.
         """
         found = io.find_examples(folder)
-        return cls.from_pairs(found.pairs, labels=found.labels, sparse=sparse)
+        return cls.from_pairs(found.pairs, found.labels, sparse, ignore=found.ignore)
 
     @classmethod
     def from_pairs(
@@ -83,32 +84,39 @@ class Examples:
         pairs: Iterable[tuple[str | Path | io.Case, str | Path]],
         labels: Sequence[Label | Mark] | None = None,
         sparse: bool = False,
+        ignore: int | None = None,
     ) -> "Examples":
-        """Take (scan, mask file) pairs, in order. `labels` gives names and colours."""
+        """Take (scan, mask file) pairs, in order.
+
+        `labels` gives names and colours. Voxels of the value `ignore` count as unlabelled.
+        """
         files = [(io.as_case(image), Path(mask)) for image, mask in pairs]
         if not files:
             raise InputError("There are no examples; outline at least one scan.")
-        marks, drawn = {}, {}
+        marks = {}
         for case, mask in files:
             drawing = io.read_drawing(mask, case=case)
-            if not sparse:
+            marks[str(mask)] = [mark for mark in drawing.marks if mark.value != ignore]
+            if not sparse and len(marks[str(mask)]) == len(drawing.marks):
                 _refuse_sparse(drawing.layers, drawing.grid.affine, str(mask))
-            marks[str(mask)], drawn[mask] = drawing.marks, drawing.present
-        if not any(drawn.values()):
+        table = merge_labels(marks, as_marks(labels))
+        if not table:
             raise InputError(
                 f"Every example mask in {files[0][1].parent} is empty; outline the structure in one."
             )
-        # A region that is empty in every file cannot be learned.
-        filled = {f: [m for m in marks[f] if m.value in drawn[Path(f)]] for f in marks}
-        table = merge_labels(filled, _as_marks(labels))
 
         items = []
         for case, mask in files:
-            values = match_labels(marks[str(mask)], table, str(mask)) if drawn[mask] else {}
-            present = frozenset(values[value] for value in drawn[mask] if value in values)
-            undeclared = Drawing.undeclared(marks[str(mask)], values, table)
-            fingerprint = _digest(case.fingerprint, io.fingerprint([mask]), values, sparse)
-            load = partial(_load, case, mask, table, sparse)
+            told = marks[str(mask)]
+            values = match_labels(told, table, str(mask))
+            drawn = {mark.value for mark in told if not mark.empty}
+            present = frozenset(new for old, new in values.items() if old in drawn)
+            undeclared = undeclared_labels(told, values, table)
+            content = io.fingerprint([mask, *companions(mask)])
+            fingerprint = _digest(
+                case.fingerprint, content, values, sorted(undeclared), sparse, ignore
+            )
+            load = partial(_load, case, mask, values, undeclared, sparse, ignore)
             items.append(Example(case.name, fingerprint, load, case, present, undeclared))
         return cls(tuple(items), table)
 
@@ -138,15 +146,24 @@ class Examples:
             items.append((name, scan, annotation))
         if not any(marks.values()):
             raise InputError("Every example mask is empty; outline the structure in one.")
-        table = merge_labels(marks, _as_marks(labels))
+        table = merge_labels(marks, as_marks(labels))
         return cls(tuple(_held(*item, marks[item[0]], table) for item in items), table)
 
 
 def _load(
-    case: io.Case, mask: Path, labels: LabelTable, sparse: bool
+    case: io.Case,
+    mask: Path,
+    values: dict[int, int],
+    undeclared: frozenset[int],
+    sparse: bool,
+    ignore: int | None,
 ) -> tuple[MetaTensor, Annotation]:
     image = io.read_image(case)
-    annotation = io.read_mask(mask, image=image, case=case, labels=labels)
+    drawn = Annotation(torch.from_numpy(io.read_drawing(mask, image=image, case=case).layers))
+    layers = torch.from_numpy(renumber(drawn.layers.numpy(), values))
+    annotation = Annotation(layers, undeclared=undeclared)
+    if ignore and (unlabelled := drawn.mask(ignore)).any():
+        return image, replace(annotation, weight=~unlabelled)
     return image, annotation.as_sparse(image.affine) if sparse else annotation
 
 
@@ -154,7 +171,7 @@ def _held(
     name: str, scan: MetaTensor, annotation: Annotation, marks: list[Mark], labels: LabelTable
 ) -> Example:
     values = match_labels(marks, labels, name)
-    layers = io.drawing.renumber(annotation.layers.numpy(), values)
+    layers = renumber(annotation.layers.numpy(), values)
     mask = replace(annotation, layers=torch.from_numpy(layers))
     parts = [scan, scan.affine, mask.layers, *([] if mask.weight is None else [mask.weight])]
     hashes = [(p.shape, hashlib.sha256(p.cpu().contiguous().numpy()).digest()) for p in parts]
@@ -182,10 +199,6 @@ def _as_annotation(
             "give (C, H, W) or (C, I, J, K) images, with masks of the same size."
         )
     return replace(mask, layers=mask.layers.cpu())
-
-
-def _as_marks(labels: Sequence[Label | Mark] | None) -> list[Mark]:
-    return [Mark(one.value, one.name, one.colour, one.painted) for one in labels or ()]
 
 
 def _refuse_sparse(layers: np.ndarray, affine: np.ndarray, mask: str) -> None:

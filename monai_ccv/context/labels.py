@@ -11,6 +11,9 @@ from ..errors import InputError
 
 Colour = tuple[int, int, int]
 
+JPEG_DRIFT = 12
+"""How far lossy compression may move a flat grey level or colour."""
+
 
 @dataclass(frozen=True)
 class Label:
@@ -31,66 +34,65 @@ LabelTable = tuple[Label, ...]
 
 @dataclass(frozen=True)
 class Mark:
-    """A class as one file tells of it: by name if it has one, else by paint, else by value."""
+    """A class as one file tells of it: by name if it has one, else by paint, else by value.
+
+    Args:
+        painted: the file is a picture that shows the class in `colour`.
+        numbered: whether `value` is the user's. An RGB picture has colours but no numbers.
+        rough: the value or colour went through lossy compression.
+        empty: the file names the class, but holds none of it.
+    """
 
     value: int
     name: str | None = None
     colour: Colour | None = None
     painted: bool = False
+    numbered: bool = True
+    rough: bool = False
+    empty: bool = False
 
 
-def default_name(value: int) -> str:
-    return f"class {value}"
+def as_marks(labels: Sequence[Label | Mark] | None) -> list[Mark]:
+    return [Mark(one.value, one.name, one.colour, one.painted) for one in labels or ()]
 
 
 def name_key(name: str) -> str:
     """`Left_Lung` and `left lung` are one class."""
-    plain = unicodedata.normalize("NFKC", name).casefold().replace("_", " ")
-    return " ".join(plain.split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def merge_labels(files: Mapping[str, Sequence[Mark]], listed: Sequence[Mark] = ()) -> LabelTable:
-    """One table for the classes of several mask files, keyed by what to call each file.
+    """One table for the classes drawn in several mask files, keyed by what to call each file.
 
     `listed` is the user's own table, such as `labels.json`. It gives names and colours, and
     picks among the regions of files that name theirs.
     """
-    table = {mark.value: mark for mark in listed}
-    used: set[int] = set()
-    plain = [marks for marks in files.values() if marks and not any(map(_is_told, marks))]
-    values = Counter(mark.value for marks in plain for mark in marks)
-    if set(values) <= {1, 255} and all(len(marks) == 1 for marks in plain):
-        if len(table) == 1 and values and set(table) <= {1, 255}:
-            [only] = table.values()
-            table = {(value := max(sorted(values)[::-1], key=values.__getitem__)): only}
-            values = Counter([value])
-        elif len(values) == 2 and not set(values) <= set(table):
-            values = Counter([255 if values[255] >= values[1] else 1])
-    for value in values:
-        table.setdefault(value, Mark(value))
-        used.add(value)
+    given = table = {mark.value: mark for mark in listed}
+    drawn = {file: [mark for mark in marks if not mark.empty] for file, marks in files.items()}
+    one_each = all(len(marks) <= 1 for marks in drawn.values())
+    plain = Counter(mark.value for marks in drawn.values() for mark in marks if _is_plain(mark))
+    if one_each and plain and set(plain) <= {1, 255} and not {1, 255} <= set(given):
+        # 0/1 and 0/255 are two spellings of one class.
+        plain = Counter([255 if plain[255] >= plain[1] else 1])
+        if len(given) == 1 and set(given) <= {1, 255}:
+            table = dict.fromkeys(plain, listed[0])
+    table, used = {value: Mark(value) for value in plain} | table, set(plain)
 
-    one_class = all(len(marks) <= 1 for marks in files.values())
-    for file, marks in files.items():
-        if not any(map(_is_told, marks)):
+    picks = any(mark.name and _find(mark, given) for marks in files.values() for mark in marks)
+    told = [(mark, file) for file, marks in drawn.items() for mark in marks if not _is_plain(mark)]
+    for mark, file in sorted(told, key=lambda pair: _turn(pair[0])):
+        value = _find(mark, table)
+        if value is None and mark.name and picks:
             continue
-        picked = any(_find(mark, {one.value: one for one in listed}) for mark in marks)
-        for mark in marks:
-            value = _find(mark, table)
-            if value is None and mark.name and picked:
-                continue
-            if value is None:
-                value = _place(mark, table, listed, one_class=one_class, file=file)
-            known = table.get(value, Mark(value))
-            colour = mark.colour if mark.painted else known.colour or mark.colour
-            table[value] = Mark(
-                value, known.name or mark.name, colour, known.painted or mark.painted
-            )
-            used.add(value)
+        value = value or _place(mark, table, given, one_each=one_each, file=file)
+        known = table.get(value, Mark(value))
+        colour = mark.colour if mark.painted and not known.painted else known.colour or mark.colour
+        table[value] = Mark(value, known.name or mark.name, colour, known.painted or mark.painted)
+        used.add(value)
     return tuple(
         Label(
             value,
-            table[value].name or default_name(value),
+            table[value].name or f"class {value}",
             table[value].colour or _default_colour(index),
             table[value].painted,
         )
@@ -100,18 +102,16 @@ def merge_labels(files: Mapping[str, Sequence[Mark]], listed: Sequence[Mark] = (
 
 def match_labels(marks: Sequence[Mark], labels: LabelTable, file: str) -> dict[int, int]:
     """Each of a file's values to the table's. A named region that the table lacks is left out."""
-    table = {one.value: Mark(one.value, one.name, one.colour, one.painted) for one in labels}
+    table = {mark.value: mark for mark in as_marks(labels)}
     found = {mark.value: value for mark in marks if (value := _find(mark, table))}
     by_name = any(mark.name and mark.value in found for mark in marks)
-    for mark in marks:
+    drawn = [mark for mark in marks if not mark.empty]
+    for mark in drawn:
         if mark.value in found or (mark.name and by_name):
             continue
-        alone = len(marks) == len(labels) == 1
-        if mark.value in table and (alone or not (mark.painted and table[mark.value].painted)):
-            if mark.name and not alone and not _may_rename(mark, table[mark.value]):
-                continue
+        if _shares_number(mark, table.get(mark.value)):
             found[mark.value] = mark.value
-        elif alone and (_is_told(mark) or mark.value in (1, 255)):
+        elif len(drawn) == len(labels) == 1 and (not _is_plain(mark) or mark.value in (1, 255)):
             found[mark.value] = labels[0].value
         elif not mark.name:
             what = f"the colour {mark.colour}" if mark.painted else f"the value {mark.value}"
@@ -120,7 +120,7 @@ def match_labels(marks: Sequence[Mark], labels: LabelTable, file: str) -> dict[i
                 f"{file} holds {what}, which is none of the classes ({known}); "
                 "relabel it to match the examples."
             )
-    if marks and not found:
+    if drawn and not found:
         known = ", ".join(label.name for label in labels)
         raise InputError(
             f"{file} names none of the classes ({known}); rename its regions to match."
@@ -128,40 +128,69 @@ def match_labels(marks: Sequence[Mark], labels: LabelTable, file: str) -> dict[i
     return found
 
 
-def _is_told(mark: Mark) -> bool:
-    return bool(mark.name) or mark.painted
+def undeclared_labels(
+    marks: Sequence[Mark], values: Mapping[int, int], labels: LabelTable
+) -> frozenset[int]:
+    """A file that names its classes says nothing of those that it leaves out."""
+    if not values or not any(mark.name for mark in marks):
+        return frozenset()
+    return frozenset(label.value for label in labels) - set(values.values())
 
 
-def _may_rename(mark: Mark, known: Mark) -> bool:
-    """Whether a shared number makes two classes one: only if either has no name of its own."""
-    stock = {name_key(f"{word} {mark.value}") for word in ("class", "segment", "label")}
-    return any(name is None or name_key(name) in stock for name in (mark.name, known.name))
+def _is_plain(mark: Mark) -> bool:
+    return not (mark.name or mark.painted or mark.rough)
+
+
+def _turn(mark: Mark) -> tuple[int, ...]:
+    """Classes with numbers of their own claim them first; then colours, red before blue."""
+    return (0,) if mark.numbered else (1, mark.rough, *(-part for part in mark.colour or ()))
 
 
 def _find(mark: Mark, table: Mapping[int, Mark]) -> int | None:
+    """The class of the same name or paint."""
+    drift = JPEG_DRIFT if mark.rough else 0
     for value, known in table.items():
-        if mark.name and known.name and name_key(mark.name) == name_key(known.name):
-            return value
-        if mark.painted and mark.colour == known.colour:
+        if mark.name:
+            same = name_key(mark.name) == name_key(known.name or "")
+        elif mark.painted and mark.colour and known.colour:
+            same = max(abs(a - b) for a, b in zip(mark.colour, known.colour, strict=True)) <= drift
+            same = same and (known.painted or not mark.numbered)
+        else:
+            same = mark.rough and not mark.painted and abs(mark.value - value) <= drift
+        if same:
             return value
     return None
 
 
+def _shares_number(mark: Mark, known: Mark | None) -> bool:
+    """Whether equal values make two classes one: not if names or paint tell them apart."""
+    if known is None or not mark.numbered or (mark.painted and known.painted):
+        return False
+    stock = {name_key(f"{word} {mark.value}") for word in ("class", "segment", "label")}
+    return any(name is None or name_key(name) in stock for name in (mark.name, known.name))
+
+
 def _place(
-    mark: Mark, table: Mapping[int, Mark], listed: Sequence[Mark], *, one_class: bool, file: str
+    mark: Mark, table: Mapping[int, Mark], given: Mapping[int, Mark], *, one_each: bool, file: str
 ) -> int:
-    """The value for a named or painted class that the table does not know as such."""
-    if one_class and len(table) == 1:
+    """The value for a class that the table does not know by name or paint."""
+    if one_each and len(table) == 1:
         [(value, only)] = table.items()
-        if not only.painted and (listed or not (mark.name and only.name)):
+        unspoken = not only.painted if mark.painted else bool(given) or not only.name
+        if unspoken and (mark.name or mark.painted or value == 1):
             return value
-    known = table.get(mark.value)
-    if known is None:
+    if not mark.numbered:
+        if any(not known.painted and not known.colour for known in table.values()):
+            raise InputError(
+                f"{file} shows a class in the colour {mark.colour}, which could be any of the "
+                "numbered classes; give each class its colour in labels.json."
+            )
+    elif mark.value not in table:
         return mark.value
-    if mark.painted and not known.painted:
-        return mark.value
-    if mark.name and (known.name is None or (known in listed and _may_rename(mark, known))):
-        return mark.value
+    elif _shares_number(mark, table[mark.value]):
+        # Between two files, even a stock name such as Segment_1 is a name.
+        if mark.value in given or not (mark.name and table[mark.value].name):
+            return mark.value
     return next(value for value in count(1) if value not in table)
 
 

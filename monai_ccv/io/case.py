@@ -9,6 +9,7 @@ from pathlib import Path
 from .formats import Kind
 from .limits import MAX_FILE_BYTES
 from .traits import SeriesTraits
+from .tree import walk
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Case:
         name: its path under the input, with `/` and no extension. Never taken from a header.
         files: one file, one per channel, or a DICOM series.
         companions: files of voxels that a header in `files` points to.
+        channels: how many channels its data set, or the examples, say that it has.
         traits: what kind of DICOM series it is.
         problem: why it cannot be read, if that is known. Reading it raises this.
     """
@@ -27,6 +29,7 @@ class Case:
     files: tuple[Path, ...]
     kind: Kind
     companions: tuple[Path, ...] = ()
+    channels: int | None = None
     traits: SeriesTraits | None = None
     problem: str | None = None
 
@@ -53,11 +56,10 @@ def fingerprint(paths: Iterable[Path], *, ordered: bool = True) -> str:
 def _hash(path: Path) -> str:
     try:
         if path.is_dir():
-            inside = sorted(path.iterdir())
-            names = hashlib.sha256(repr([one.name for one in inside]).encode()).hexdigest()
-            return hashlib.sha256((names + fingerprint(inside)).encode()).hexdigest()
-        if path.stat().st_size > MAX_FILE_BYTES:
-            return "oversized"
+            inside = [(one.name, _hash(one)) for one in walk(path)]
+            return hashlib.sha256(ascii(inside).encode()).hexdigest()
+        if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
+            return "unreadable"
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:

@@ -37,11 +37,13 @@ def kind_of(path: Path) -> Kind | None:
     """By extension, or by content for DICOM, which often has none."""
     if kind := split_name(path)[1]:
         return kind
+    if not path.is_file():
+        return None
     with path.open("rb") as file:
         start = file.read(132)
     # Old archives leave the preamble out, and begin with an element of group 2 or 8.
     bare = start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00"
-    return "dicom" if start[128:] == b"DICM" or (bare and path.suffix.lower() != ".raw") else None
+    return "dicom" if start[128:] == b"DICM" or (bare and not path.suffix[1:].isalpha()) else None
 
 
 def handler(kind: Kind) -> Any:

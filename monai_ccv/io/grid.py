@@ -24,12 +24,14 @@ class Grid:
         affine: from voxel to RAS mm. A picture lies where ITK puts it, unless DICOM says where.
         measured: whether the spacing is known.
         placed: whether the position and direction are known.
+        rival: where some other tools put it: a NIfTI qform that the sform overrules.
     """
 
     shape: tuple[int, ...]
     affine: np.ndarray = field(default_factory=lambda: LPS @ ROWS_FIRST)
     measured: bool = False
     placed: bool = False
+    rival: np.ndarray | None = None
 
     @classmethod
     def of(cls, image: Tensor) -> "Grid":

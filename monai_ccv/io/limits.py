@@ -10,6 +10,7 @@ MAX_VALUES = 1 << 30
 """Voxels times channels in one scan or mask: 4,096 slices of 512 × 512."""
 MAX_FILE_BYTES = 8 << 30
 MAX_TABLE_BYTES = 64 << 20
+MAX_FRAMES = 200_000
 MAX_CLASSES = 255
 MAX_LABEL_VALUE = 65535
 
@@ -21,6 +22,13 @@ def check_shape(shape: Sequence[int], path: object) -> None:
     if math.prod(map(int, shape)) > MAX_VALUES:
         raise InputError(
             f"{path} claims {size} values, above the limit of {MAX_VALUES:,}; crop or shrink it."
+        )
+
+
+def check_frames(count: int, path: object) -> None:
+    if count > MAX_FRAMES:
+        raise InputError(
+            f"{path} claims {count:,} frames, above the limit of {MAX_FRAMES:,}; split it."
         )
 
 
@@ -39,6 +47,6 @@ def check_stored(path: Path, needed: int, *, compressed: bool) -> None:
 def check_classes(count: int, path: object) -> None:
     if count > MAX_CLASSES:
         raise InputError(
-            f"{path} holds {count:,} different values, above the limit of {MAX_CLASSES} classes; "
+            f"{path} holds {count:,} classes, above the limit of {MAX_CLASSES}; "
             "check that it is a mask and not a scan."
         )

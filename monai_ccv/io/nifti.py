@@ -36,7 +36,12 @@ def read_pixels(path: Path) -> tuple[np.ndarray, Grid]:
     return np.moveaxis(values.reshape((*grid.shape, -1), order="F"), -1, 0), grid
 
 
-def read_drawing(path: Path, case: Case | None) -> Drawing:
+def is_colour(path: Path) -> bool:
+    """Whether several values per voxel are its colour or a vector, rather than a time series."""
+    return (*_open(path).shape, 1, 1, 1)[3] == 1
+
+
+def read_drawing(path: Path, case: Case | None, target: Grid | None) -> Drawing:
     values, grid = read_pixels(path)
     if len(values) > 1:
         raise InputError(f"{path} holds {len(values)} volumes; save the mask as one label map.")
@@ -49,8 +54,10 @@ def write(path: Path, mask: Annotation, grid: Grid, like: Path | None, descripti
     values = layers[0].astype(np.uint8 if layers.dtype == np.uint8 else np.uint16, copy=False)
     if like is None:
         image: Any = nib.Nifti1Image(values, affine)
-        image.set_sform(affine, "scanner")
         image.set_qform(affine, "scanner")
+        image.set_sform(affine, "scanner")
+        if not np.allclose(image.header.get_qform(), affine, atol=1e-3):
+            image.set_qform(None)  # It cannot hold a tilted gantry's shear, and would mislead.
         image.header.set_xyzt_units("mm")
     else:
         source = _open(like)
@@ -68,6 +75,8 @@ def write(path: Path, mask: Annotation, grid: Grid, like: Path | None, descripti
 
 def _open(path: Path) -> Any:
     image: Any = nib.load(path, mmap=False)
+    if not isinstance(image, nib.Nifti1Image):
+        raise InputError(f"{path} is not a NIfTI volume; export it as one.")
     check_shape(image.shape, path)
     needed = math.prod(map(int, image.shape)) * image.get_data_dtype().itemsize
     check_stored(path, needed, compressed=path.suffix.lower() == ".gz")
@@ -77,6 +86,8 @@ def _open(path: Path) -> Any:
 def _grid(image: Any, path: Path) -> Grid:
     header = image.header
     scale = _MILLIMETRES.get(int(header["xyzt_units"]) % 8, 1.0)
-    affine = checked_affine(np.diag([scale, scale, scale, 1]) @ image.affine, path)
+    to_mm = np.diag([scale, scale, scale, 1])
+    affine = checked_affine(to_mm @ image.affine, path)
     placed = bool(header["sform_code"] or header["qform_code"])
-    return Grid(tuple(map(int, (*image.shape, 1, 1)[:3])), affine, measured=True, placed=placed)
+    rival = to_mm @ header.get_qform() if header["sform_code"] and header["qform_code"] else None
+    return Grid(tuple(map(int, (*image.shape, 1, 1)[:3])), affine, True, placed, rival)

@@ -1,5 +1,7 @@
 """Putting a mask on a scan's grid."""
 
+from dataclasses import replace
+
 import numpy as np
 from nibabel.affines import apply_affine
 from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
@@ -11,9 +13,9 @@ from .grid import LPS, Grid
 
 def place(layers: np.ndarray, source: Grid, target: Grid, path: object) -> np.ndarray:
     """(L, *source.shape) label maps as (L, *target.shape): by geometry where both have one."""
-    if source.same_as(target):
+    if any(source.same_as(replace(target, affine=affine)) for affine in _readings(target)):
         return layers
-    if not (source.placed and target.placed):
+    if not ((source.placed and target.placed) or _same_extent(source, target)):
         return _by_index(layers, source, target, path)
     solid = layers.reshape(len(layers), *source.solid_shape)
     moved = [_resampled(layer, source.affine, target) for layer in solid]
@@ -30,6 +32,12 @@ def place(layers: np.ndarray, source: Grid, target: Grid, path: object) -> np.nd
             "check that they belong together, and save the mask with the scan's geometry."
         )
     return placed
+
+
+def _readings(grid: Grid) -> list[np.ndarray]:
+    """A mask that was drawn in a tool which trusts the qform still has the scan's voxels."""
+    usable = grid.rival is not None and np.linalg.det(grid.rival) != 0
+    return [grid.affine, grid.rival] if usable and grid.rival is not None else [grid.affine]
 
 
 def _same_extent(source: Grid, target: Grid) -> bool:
@@ -61,6 +69,8 @@ def _by_index(layers: np.ndarray, source: Grid, target: Grid, path: object) -> n
     if len(source.shape) == 3 and len(target.shape) == 2 and source.shape[2] == 1:
         # Volume formats store a picture column first; an array saved as it was shows by its shape.
         flat = layers[..., 0]
+        if target.shape[0] == target.shape[1] and np.allclose(source.affine, np.eye(4)):
+            raise InputError(f"{path} does not say which way round it lies; save the mask as PNG.")
         turned = flat.shape[1:] == target.shape[::-1]
         layers = flat.transpose(0, 2, 1) if turned else flat
     elif len(source.shape) == 2 and target.shape == (*source.shape[::-1], 1):

@@ -1,6 +1,7 @@
 """Scans and masks from files."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +10,18 @@ from monai.data import MetaTensor
 from torch import Tensor
 
 from ..context.annotation import Annotation
-from ..context.labels import LabelTable, Mark, match_labels, merge_labels
+from ..context.labels import LabelTable, Mark, match_labels, merge_labels, undeclared_labels
 from ..errors import InputError
 from .case import Case
+from .detached import companions
 from .discovery import as_case
 from .drawing import Drawing, renumber
-from .formats import handler, kind_of, reading
+from .formats import handler, kind_of, reading, split_name
 from .grid import Grid
 from .limits import check_file, check_shape
 from .placement import place
+from .tables import datastore_names
+from .tree import walk
 
 
 def read_image(source: Case | str | Path) -> MetaTensor:
@@ -28,8 +32,9 @@ def read_image(source: Case | str | Path) -> MetaTensor:
             pixels, grid = handler("dicom").read_pixels(case)
     else:
         pixels, grid = _read_channels(case)
-    if len(pixels) == 3 and all(np.array_equal(pixels[0], other) for other in pixels[1:]):
-        pixels = pixels[:1].copy(order="K") if len(case.files) != 3 else pixels
+    colour = len(pixels) == 3 and case.channels != 3
+    if colour and all(np.array_equal(pixels[0], other) for other in pixels[1:]):
+        pixels = pixels[:1].copy(order="K")
     meta = {
         "filename_or_obj": str(case.source),
         "original_channel_dim": 0,
@@ -60,11 +65,9 @@ def read_mask(
     drawing = read_drawing(path, image=image, case=case)
     if labels is None:
         return Annotation(torch.from_numpy(drawing.layers))
-    values = match_labels(drawing.marks, labels, str(path)) if drawing.present else {}
-    layers = drawing.layers
-    if any(values.get(value) != value for value in drawing.present):
-        layers = renumber(layers, values)
-    undeclared = Drawing.undeclared(drawing.marks, values, labels)
+    values = match_labels(drawing.marks, labels, str(path))
+    layers = renumber(drawing.layers, values)
+    undeclared = undeclared_labels(drawing.marks, values, labels)
     return Annotation(torch.from_numpy(layers), undeclared=undeclared)
 
 
@@ -84,15 +87,51 @@ def read_drawing(
     """A mask with the file's own values and names, on the scan's grid."""
     path = Path(path)
     target = Grid.of(image) if image is not None else read_grid(case) if case else None
+    if target and case and case.kind == "nifti" and (stored := read_grid(case)).same_as(target):
+        target = stored
+    if path.is_dir():
+        return _read_classes(path, case, target)
+    drawing = _read_placed(path, case, target)
+    names = datastore_names(path, {mark.value for mark in drawing.marks if not mark.empty})
+    if names and not any(mark.name for mark in drawing.marks):
+        told = [Mark(value, name) for value, name in names.items()]
+        return Drawing.of_values(drawing.layers[0], drawing.grid, path, told)
+    return drawing
+
+
+def _read_placed(path: Path, case: Case | None, target: Grid | None) -> Drawing:
     with reading(path):
         check_file(path)
         kind = kind_of(path)
         if kind is None:
             raise InputError(f"{path} is in no known mask format; save it as PNG, NIfTI or NRRD.")
-        drawing = handler(kind).read_drawing(path, case)
+        companions(path)
+        drawing = handler(kind).read_drawing(path, case, target)
     if target is None:
         return drawing
+    series = case and case.kind == "dicom" and len(target.shape) == 3
+    if series and target.placed and not drawing.grid.placed:
+        raise InputError(
+            f"{path} has no position in its header, so its slices could run either way; "
+            "save it with the scan's geometry."
+        )
     return Drawing(place(drawing.layers, drawing.grid, target, path), target, drawing.marks)
+
+
+def _read_classes(folder: Path, case: Case | None, target: Grid | None) -> Drawing:
+    """A folder with one file per class, named after it."""
+    paths = [path for path in walk(folder) if split_name(path)[1]]
+    if not paths:
+        raise InputError(f"{folder} holds no mask; add one.")
+    grid = target or _read_placed(paths[0], case, None).grid
+
+    def region(number: int, path: Path) -> tuple[Mark, np.ndarray]:
+        drawing = _read_placed(path, case, grid)
+        if len(drawing.marks) > 1:
+            raise InputError(f"{path} holds several classes; keep one mask file in {folder}.")
+        return Mark(number, split_name(path)[0]), drawing.layers.any(axis=0)
+
+    return Drawing.of_regions(map(region, count(1), paths), grid, folder)
 
 
 def _readable(case: Case) -> Case:
@@ -109,6 +148,12 @@ def _read_channels(case: Case) -> tuple[np.ndarray, Grid]:
     for path in case.files:
         with reading(path):
             pixels, grid = handler(case.kind).read_pixels(path)
+            declared = case.kind == "picture" or len(pixels) in (1, case.channels)
+            if not (declared or handler(case.kind).is_colour(path)):
+                raise InputError(
+                    f"{path} is 4D, with {len(pixels)} time points or channels; "
+                    "save each time point as a file of its own."
+                )
         channels.append(pixels)
         grids.append(grid)
         check_shape((len(case.files), *pixels.shape), path)
@@ -128,6 +173,7 @@ def _finite(pixels: np.ndarray, case: Case) -> np.ndarray:
         if not finite.any():
             raise InputError(f"{case.source} holds no finite value; export it again.")
         if not finite.all():
-            low, high = channel.min(where=finite, initial=np.inf), channel[finite].max()
+            low = channel.min(where=finite, initial=np.inf)
+            high = channel.max(where=finite, initial=-np.inf)
             np.nan_to_num(channel, copy=False, nan=low, neginf=low, posinf=high)
     return values

@@ -19,8 +19,8 @@ _NATIVE = {"picture": "png", "nifti": "nifti", "nrrd": "nrrd", "metaimage": "nrr
 
 def mask_path(case: Case, output: str | Path, format: str | None = None) -> Path:
     """Where a case's mask goes: in `format`, or in the one that suits the scan."""
-    if format is not None and format not in FORMATS:
-        raise InputError(f"There is no format {format!r}; choose from {', '.join(FORMATS)}.")
+    if format is not None:
+        _check_format(case, format)
     return Path(output) / f"{case.name}{FORMATS[format or _NATIVE[case.kind]]}"
 
 
@@ -41,21 +41,16 @@ def write_mask(
     path = Path(path)
     kind = split_name(path)[1]
     format = format or (_NATIVE[kind] if kind else None)
-    if format not in FORMATS:
+    if format is None:
         raise InputError(
             f"{path} has no known mask format; end it in .png, .nii.gz, .nrrd or .dcm."
         )
+    _check_format(case, format)
     if path.exists() and any(path.samefile(file) for file in case.files):
         raise InputError(f"{path} is the scan itself; choose another output folder.")
     grid, mask = read_grid(case), replace(annotation, layers=annotation.layers.cpu())
     if tuple(mask.layers.shape[1:]) != grid.shape:
         raise ValueError(f"The mask is {tuple(mask.layers.shape[1:])}, its scan {grid.shape}.")
-    if format == "png" and grid.solid_shape[2] > 1:
-        raise InputError(f"{case.source} is a volume, which no PNG can hold; use --format nifti.")
-    if format in ("seg", "rtstruct") and case.kind != "dicom":
-        raise InputError(
-            f"{case.source} is not DICOM, so no {format.upper()} can refer to it; use --format nrrd."
-        )
     with atomic_write(path) as temporary:
         if format == "png":
             handler("picture").write(temporary, mask, grid, labels)
@@ -63,6 +58,26 @@ def write_mask(
             like = case.files[0] if case.kind == "nifti" else None
             handler("nifti").write(temporary, mask, grid, like, description)
         elif format == "nrrd":
-            handler("nrrd").write(temporary, mask, grid, labels, description)
+            flat = len(grid.shape) == 2 and case.kind in ("nrrd", "metaimage")
+            handler("nrrd").write(temporary, mask, grid, labels, description, flat)
         else:
             handler("dicom").write(temporary, mask, case, labels, description, format)
+
+
+def _check_format(case: Case, format: str) -> None:
+    if format not in FORMATS:
+        raise InputError(f"There is no format {format!r}; choose from {', '.join(FORMATS)}.")
+    if format in ("seg", "rtstruct") and case.kind != "dicom":
+        raise InputError(
+            f"{case.source} is not DICOM, so no {format.upper()} can refer to it; use --format nrrd."
+        )
+    if format not in ("png", "rtstruct") or case.kind == "picture":
+        return
+    try:
+        grid = read_grid(case)
+    except InputError:
+        return  # Reading the case says why.
+    if format == "png" and grid.solid_shape[2] > 1:
+        raise InputError(f"{case.source} is a volume, which no PNG can hold; use --format nifti.")
+    if format == "rtstruct" and not grid.placed:
+        raise InputError(f"{case.source} has no position, which contours need; use --format seg.")

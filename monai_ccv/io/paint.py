@@ -1,0 +1,141 @@
+"""The classes in a mask that was saved as a picture."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from ..context.annotation import count_values
+from ..context.labels import JPEG_DRIFT, Colour, Mark
+from ..errors import InputError
+from .drawing import Drawing
+from .grid import Grid
+from .limits import check_classes
+
+_WHITE = 0xFFFFFF
+_RIPPLE = 32
+"""Levels closer than this cannot be told from the ripples that JPEG leaves around an edge."""
+
+
+def from_palette(picture: Image.Image, path: Path) -> Drawing | None:
+    """Indices are the classes. None if the palette is only a way to store greys or colours."""
+    indices = np.array(picture)
+    palette = np.zeros((256, 3), int)
+    entries = np.reshape(picture.getpalette() or [], (-1, 3))
+    palette[: len(entries)] = entries
+    used = list(count_values(indices))
+    colours = [_colour(palette[index]) for index in used]
+    if len({_colour(palette[0]), *colours}) <= len(used) and not palette[0].any():
+        return Drawing.of_values(indices, Grid(indices.shape), path)  # Colours tell nothing.
+    clear = picture.info.get("transparency") in (0, b"\0")
+    greys = all(len(set(colour)) == 1 for colour in colours)
+    if greys or (palette[0].any() and not clear) or _is_soft(indices, needs_bright=False):
+        return None
+    marks = [Mark(i, colour=colour, painted=True) for i, colour in zip(used, colours, strict=True)]
+    return Drawing.of_values(indices, Grid(indices.shape), path, marks)
+
+
+def visible(picture: Image.Image) -> np.ndarray:
+    """(H, W) if grey, else (H, W, 3). What is transparent is background."""
+    pixels = np.array(picture.convert("RGBA" if picture.has_transparency_data else "RGB"))
+    colours = pixels[..., :3]
+    if pixels.shape[-1] == 4 and pixels[..., 3].min() == 0 < pixels[..., 3].max():
+        alpha = pixels[..., 3]
+        colours[alpha <= alpha.max() // 2] = 0
+        if not colours.any():  # drawn in black on nothing
+            colours[alpha > alpha.max() // 2] = 255
+    return colours[..., 0].copy() if (colours == colours[..., :1]).all() else colours
+
+
+def from_pixels(pixels: np.ndarray, path: Path, *, lossy: bool) -> Drawing:
+    """Grey levels are label values; colours are classes without a number."""
+    grid, grey = Grid(pixels.shape[:2]), pixels.ndim == 2
+    if pixels.dtype != np.uint8:
+        return Drawing.of_values(pixels, grid, path)
+    codes = pixels if grey else _pack(pixels)
+    rough = bool(codes.any()) and (lossy or _is_soft(codes))
+    if rough:
+        codes = _restore(np.atleast_3d(pixels), path)
+    found = list(count_values(codes))
+    check_classes(len(found), path)
+    if not grey and all(len(set(_unpack(code))) == 1 for code in found):
+        grey, codes, found = True, codes & 255, [code & 255 for code in found]
+    if grey:
+        marks = [Mark(value, rough=rough and value != 255) for value in found]
+        return Drawing.of_values(codes, grid, path, marks)
+
+    if _WHITE in found and codes.all():  # painted on white paper
+        found.remove(_WHITE)
+    values, marks = np.zeros(grid.shape, np.uint8), []
+    for value, code in enumerate(reversed(found), 1):
+        values[codes == code] = value
+        marks.append(Mark(value, colour=_unpack(code), painted=True, numbered=False, rough=rough))
+    return Drawing.of_values(values, grid, path, marks)
+
+
+def _is_soft(codes: np.ndarray, *, needs_bright: bool = True) -> bool:
+    """Whether most levels occur only along edges, as after smooth resizing or a past JPEG."""
+    levels = count_values(codes)
+    if len(levels) < 5 or (needs_bright and max(levels) < 128):
+        return False
+    flat = ndimage.maximum_filter(codes, 3) == ndimage.minimum_filter(codes, 3)
+    solid = [level for level in count_values(codes[flat]) if level > JPEG_DRIFT or not needs_bright]
+    return 3 * len(solid) <= len(levels) and (needs_bright or len(levels) > 16)
+
+
+def _restore(pixels: np.ndarray, path: Path) -> np.ndarray:
+    """The flat levels that were drawn, packed, from (H, W, C) pixels with blurred edges."""
+    if pixels.max() < _RIPPLE:
+        raise InputError(f"{path} is a JPEG, which cannot keep such low label values; use PNG.")
+    window = (3, 3, 1)
+    spread = ndimage.maximum_filter(pixels, window) - ndimage.minimum_filter(pixels, window)
+    flat = spread.max(axis=-1) <= JPEG_DRIFT
+    levels = [np.zeros(pixels.shape[-1], np.uint8)]
+    counts = count_values(_pack(pixels[flat]))
+    for code in sorted(counts, key=lambda code: -counts[code]):
+        level = np.array(_unpack(code), np.uint8)[-pixels.shape[-1] :]
+        if counts[code] >= 4 and _distance(np.array(levels), level).min() > _RIPPLE:
+            levels.append(level)
+    # Lines too thin to have a flat inside.
+    nearest = np.minimum.reduce([_distance(pixels, level) for level in levels])
+    if (nearest > 128).any():
+        far = pixels[nearest > 0.9 * nearest.max()]
+        levels.append(np.median(far, axis=0).astype(np.uint8))
+        nearest = np.minimum(nearest, _distance(pixels, levels[-1]))
+    if len(levels) > 16 or (nearest > JPEG_DRIFT).mean() > 0.35:
+        raise InputError(f"{path} has smooth shades, not flat classes; check that it is a mask.")
+
+    best = np.full(flat.shape, np.inf, np.float32)
+    codes = np.zeros(flat.shape, np.uint8 if pixels.shape[-1] == 1 else np.uint32)
+    for level in levels:
+        error = np.square(pixels - level.astype(np.float32)).sum(axis=-1)
+        core = flat & (_distance(pixels, level) <= JPEG_DRIFT)
+        if len(levels) > 2 and level.any() and core.any():
+            # A white shape's blurred rim is not the grey class.
+            error[~ndimage.maximum_filter(core, 9)] += 128**2
+        snapped = np.where(level > 255 - JPEG_DRIFT, 255, np.where(level < JPEG_DRIFT, 0, level))
+        codes[error < best] = _pack(snapped.astype(np.uint8))
+        np.minimum(best, error, out=best)
+    return codes
+
+
+def _distance(pixels: np.ndarray, level: np.ndarray) -> np.ndarray:
+    return np.asarray((np.maximum(pixels, level) - np.minimum(pixels, level)).max(axis=-1))
+
+
+def _pack(pixels: np.ndarray) -> np.ndarray:
+    """(..., C) bytes as one number each."""
+    codes = np.zeros(pixels.shape[:-1], np.uint32)
+    for channel in np.moveaxis(pixels, -1, 0):
+        codes <<= 8
+        codes |= channel
+    return codes
+
+
+def _unpack(code: int) -> Colour:
+    return code >> 16, code >> 8 & 255, code & 255
+
+
+def _colour(entry: np.ndarray) -> Colour:
+    return int(entry[0]), int(entry[1]), int(entry[2])
