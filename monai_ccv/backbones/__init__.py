@@ -1,14 +1,23 @@
 """In-context models, behind one interface."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from ..errors import InputError
 from .base import Backbone
+from .binary import BinaryBackbone
 from .dino import Dino
+from .seggpt import SegGPT
+from .universeg import UniverSeg
 
-__all__ = ["Backbone", "Dino", "create"]
+__all__ = ["Backbone", "BinaryBackbone", "Dino", "SegGPT", "UniverSeg", "create"]
 
-_BY_NAME = {"dino": Dino}
+_BY_NAME: dict[str, Callable[[Any], Backbone]] = {
+    "dino": Dino,
+    "universeg": UniverSeg,
+    "seggpt": SegGPT,
+}
 
 
 def create(name: str, weights: str | Path | None = None, *, fast: bool = False) -> Backbone:

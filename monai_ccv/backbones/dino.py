@@ -13,7 +13,7 @@ from ..weights import DINOV2_SMALL, locate
 from .base import Backbone
 
 PATCH = 14
-_LAYERS = (3, 6, 9, 12)
+_LAYERS = (4, 6, 8, 10)
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -23,6 +23,9 @@ class Dino(Backbone):
     Args:
         weights: a folder that `monai-ccv fetch` prepared. By default they download once.
         fast: give up some accuracy for speed.
+
+    Attributes:
+        int8: whether the CPU may use 8-bit products where no gradient is wanted.
     """
 
     side = 336
@@ -32,17 +35,19 @@ class Dino(Backbone):
     def __init__(self, weights: str | Path | None = None, *, fast: bool = False) -> None:
         super().__init__()
         self.fast = fast
+        self.int8 = True
         folder = locate(DINOV2_SMALL, weights)
         from transformers import Dinov2Model
         from transformers.utils import logging
 
         logging.disable_progress_bar()
         self.model = Dinov2Model.from_pretrained(folder, local_files_only=True)
+        del self.model.encoder.layer[_LAYERS[-1] :]
         self.requires_grad_(False).eval()
 
     @property
     def fingerprint(self) -> str:
-        return f"dino:{DINOV2_SMALL.sha256['model.safetensors']}:{'fast' if self.fast else 'full'}"
+        return f"dino:{DINOV2_SMALL.revision}:fast={self.fast}:int8={self.int8}"
 
     @cached_property
     def _int8(self) -> tuple[nn.Module]:
@@ -56,7 +61,7 @@ class Dino(Backbone):
         """(N, 3, h, w) to (N, h / 14, w / 14, features)."""
         mean, std = (images.new_tensor(values)[:, None, None] for values in (_MEAN, _STD))
         pixels = (images - mean) / std
-        if images.is_cpu and not pixels.requires_grad:
+        if self.int8 and images.is_cpu and not pixels.requires_grad:
             # One at a time: int8 takes its scale from the whole batch.
             return torch.cat([self._features(one, *self._int8) for one in pixels.split(1)])
         return self._features(pixels, self.model.encoder.layer)
@@ -70,9 +75,32 @@ class Dino(Backbone):
         return torch.cat(kept, -1).unflatten(1, (pixels.shape[-2] // PATCH, -1))
 
     def condition(self, encoded: Tensor, masks: Tensor, weights: Tensor | None = None) -> Tensor:
-        x = F.pad(encoded.flatten(0, 2), (0, 1), value=1.0)
-        y = F.adaptive_avg_pool2d(masks, encoded.shape[1:3]).movedim(1, -1).flatten(0, 2)
-        return torch.linalg.solve(x.T @ x + torch.eye(x.shape[1], device=x.device), x.T @ y)
+        """The head, (features + 1, K). Its last row is the intercept."""
+        x, y = encoded.flatten(0, 2), per_patch(masks, encoded)
+        w = (
+            torch.ones_like(y[:, :1])
+            if weights is None
+            else per_patch(weights.expand_as(masks), encoded)
+        )
+        if (w == w[:, :1]).all():
+            return _ridge(x, y, w[:, :1])
+        return torch.cat([_ridge(x, y[:, [k]], w[:, [k]]) for k in range(y.shape[1])], 1)
 
     def predict(self, encoded: Tensor, context: Tensor) -> Tensor:
         return (encoded @ context[:-1] + context[-1]).movedim(-1, 1).clamp(0, 1)
+
+
+def per_patch(masks: Tensor, encoded: Tensor) -> Tensor:
+    """(N, K, H, W) to each patch's share of each mask, (patches, K)."""
+    return F.adaptive_avg_pool2d(masks.float(), encoded.shape[1]).movedim(1, -1).flatten(0, 2)
+
+
+def _ridge(x: Tensor, y: Tensor, weight: Tensor) -> Tensor:
+    x_mean, y_mean = (weight.T @ v / weight.sum().clamp(min=1e-6) for v in (x, y))
+    x, y = (x - x_mean) * weight.sqrt(), (y - y_mean) * weight.sqrt()
+    identity = torch.eye(min(x.shape), device=x.device)
+    if len(x) < x.shape[1]:  # the dual form is the smaller system for a single picture
+        head = x.T @ torch.linalg.solve(x @ x.T + identity, y)
+    else:
+        head = torch.linalg.solve(x.T @ x + identity, x.T @ y)
+    return torch.cat([head, y_mean - x_mean @ head])
