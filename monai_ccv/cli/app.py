@@ -8,6 +8,7 @@ import typer
 from .. import __version__
 from .check import check
 from .demo import demo
+from .evaluate import evaluate
 from .exits import exit_if_explained
 from .fetch import bundle, fetch
 from .segment import segment
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # these would print variables, and so patients' headers
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (segment, verify, check, tables, demo, fetch, bundle):
+for command in (segment, verify, check, evaluate, tables, demo, fetch, bundle):
     app.command()(command)
 app.add_typer(unimed, name="unimed")
 

@@ -1,6 +1,7 @@
 """A small in-context model and pictures for it, cheap enough for every test."""
 
 import torch
+from PIL import Image
 from torch import nn
 from torch.nn.functional import adaptive_avg_pool2d
 
@@ -41,3 +42,16 @@ def squares(count, noise=0.0, seed=0, side=16):
         mask[:, top : top + side // 2, left : left + side // 2] = 1
     grain = torch.randn(masks.shape, generator=generator)
     return (0.2 + 0.6 * masks + noise * grain).clamp(0, 1).repeat(1, 3, 1, 1), masks
+
+
+def write_data_set(folder, count, seed=0, classes=1):
+    """PNGs of 32 × 32 that vary in brightness. A second class is the square's upper half."""
+    pictures, masks = squares(count, noise=0.12, seed=seed, side=32)
+    for part in ("images", "masks"):
+        (folder / part).mkdir(parents=True)
+    for index, (picture, mask) in enumerate(zip(pictures, masks, strict=True)):
+        pixels = picture[0] * (255 if index % 3 else 110)
+        labels = mask[0] * (1 + (mask[0].cumsum(0) <= 8) * (classes - 1))
+        for part, array in (("images", pixels), ("masks", labels)):
+            Image.fromarray(array.byte().numpy()).save(folder / part / f"case{index:02}.png")
+    return folder
