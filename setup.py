@@ -14,7 +14,7 @@ setup(
     python_requires=">=3.11",
     packages=[*find_packages(include=["monai_ccv*"]), "monai_ccv.transforms", "monai_ccv.bundles"],
     package_dir={"monai_ccv.transforms": "transforms", "monai_ccv.bundles": "bundles"},
-    package_data={"": ["*.html", "*.css", "*.js", "py.typed"], "monai_ccv.bundles": ["**/*"]},
+    package_data={"": ["templates/*", "py.typed"], "monai_ccv.bundles": ["**/*"]},
     install_requires=[
         "torch>=2.6",
         "monai>=1.5",
