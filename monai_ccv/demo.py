@@ -92,7 +92,7 @@ def draw(folder: Path, scores: dict[str, list[Score]]) -> Image.Image:
     for column, (scans, masks, name, caption) in enumerate(columns):
         left = column * width + (2 * _MARGIN if column else 0)
         layers = io.read_mask(folder / masks / f"{name}.png").layers.numpy()
-        overlay = draw_overlay(layers, LABELS, _TILE, edge=1).convert("RGBA")
+        overlay = draw_overlay(layers, LABELS, _TILE).convert("RGBA")
         with Image.open(folder / scans / f"{name}.png") as scan:
             for top in (_CAPTION, _CAPTION + height):
                 page.paste(scan, (left, top))

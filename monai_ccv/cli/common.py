@@ -1,9 +1,5 @@
 """Steps that several commands share. Import this inside a command: it loads torch."""
 
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import typer
@@ -16,6 +12,7 @@ from ..devices import choose_device
 from ..evaluation.engine import CaseEvaluator
 from ..evaluation.jobs import Job
 from ..evaluation.progress import Progress
+from ..evaluation.workers import terminate_as_interrupt as _terminate_as_interrupt  # noqa: F401
 
 
 def load_network(
@@ -58,24 +55,10 @@ def run_job(
         skipped=found.skipped,
         val_handlers=[Progress()],
     )
-    with _terminate_as_interrupt():
-        evaluator.run()
+    evaluator.run()
     return evaluator
 
 
 def exit_for(evaluator: CaseEvaluator) -> None:
     """Exit with status 1 if any case failed."""
     evaluator.raise_if_failed()
-
-
-@contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
-    """A scheduler's or torchrun's request to stop leaves a valid table, as Ctrl-C does."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -26,7 +26,8 @@ def verify(
     device: options.Device = "auto",
 ) -> None:
     """Rate masks that another model or a person made."""
-    from ..evaluation.jobs import Verify
+    from ..evaluation.scoring import MaskFolder
+    from ..evaluation.verifying import Verify
     from ..inferers import CycleContextInferer
     from ..pipeline import find_queries
     from .common import exit_for, load_examples, load_network, run_job
@@ -35,5 +36,5 @@ def verify(
     apart = [examples, masks]
     found = find_queries(inputs, output, examples=known, apart=apart, all_series=all_series)
     network = load_network(backbone.value, weights, device, fast)
-    job = Verify(CycleContextInferer(known, sparse=sparse), network, found.cases, masks)
+    job = Verify(CycleContextInferer(known, sparse=sparse), network, MaskFolder(found.cases, masks))
     exit_for(run_job(job, found, output))

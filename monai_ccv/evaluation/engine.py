@@ -22,7 +22,7 @@ from .ledger import Ledger, Need
 from .report import write_report
 from .summary import Summary, gather
 from .table import write_table
-from .workers import Workers
+from .workers import Workers, terminate_as_interrupt
 
 _TABLE_EVERY = 60.0  # seconds
 _LARGE = 50_000_000  # voxels; such a scan is written, and let go, before the next is computed
@@ -42,10 +42,9 @@ class CaseEvaluator(Evaluator):
     last one written, while the present one is computed. A rerun does only what its records show to
     be missing or changed. Under `torchrun`, workers share the cases and the folder.
 
-    For other work than `jobs.Segment`, subclass `jobs.Job` (or `jobs.WithMasks`, if each case has
-    a known mask). Its `Outcome` adds columns to the table and details to the record. Build further
-    files from `summary.records`, and write them with `folder.publish`, unless `summary.report` is
-    None: another worker then does so.
+    For other work than `jobs.Segment`, subclass `jobs.Job`. Its `Outcome` adds columns to the
+    table and details to the record. Build further files from `summary.records`, and write them
+    with `folder.publish`, unless `summary.report` is None: another worker then does so.
 
     Args:
         dataset: the cases.
@@ -102,7 +101,8 @@ class CaseEvaluator(Evaluator):
         self._reached: set[str] = set()
         self._ledger = Ledger(self.folder, self.job, self.mask_format)
         self._workers, self._tabled = Workers(), time.monotonic()
-        with self.folder.locked() if self._workers.rank == 0 else nullcontext():
+        lock = self.folder.locked() if self._workers.rank == 0 else nullcontext()
+        with lock, terminate_as_interrupt():
             self._refuse_other_jobs()
             try:
                 with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as self._writer:

@@ -1,15 +1,12 @@
 """What the evaluator does to each case."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .. import io
 from ..backbones import Backbone
 from ..context.labels import LabelTable
-from ..errors import InputError
 from ..result import Result
 from ..task.intensity import Intensity
 
@@ -58,7 +55,7 @@ class Job(ABC):
         """Compute, from what `read` gave. An exception fails this case alone."""
 
     def fingerprint(self, case: io.Case) -> str:
-        """A hash of all that `read` reads. A change redoes this case."""
+        """The case's own hash, then those of any other files read for it. A change redoes it."""
         return case.fingerprint
 
     def read(self, case: io.Case) -> dict[str, Any]:
@@ -94,43 +91,3 @@ class Segment(Job):
 
     def __call__(self, data: dict[str, Any]) -> Outcome:
         return Outcome(self.inferer.segment(data["image"], self.network))
-
-
-class WithMasks(Segment):
-    """A job whose cases each come with a mask, which `read` puts under "label"."""
-
-    writes_masks = False
-
-    def __init__(
-        self,
-        inferer: "CycleContextInferer",
-        network: Backbone,
-        cases: Sequence[io.Case],
-        masks_dir: str | Path,
-    ) -> None:
-        super().__init__(inferer, network)
-        self.masks_dir, self.masks = masks_dir, io.find_masks(cases, Path(masks_dir))
-        if not self.masks:
-            raise InputError(f"{masks_dir} holds no mask for these scans; name each like its scan.")
-
-    def fingerprint(self, case: io.Case) -> str:
-        return f"{case.fingerprint}+{io.fingerprint([self._mask(case)])}"
-
-    def read(self, case: io.Case) -> dict[str, Any]:
-        image = io.read_image(case)
-        label = io.read_mask(self._mask(case), image=image, case=case, labels=self.labels)
-        return {"image": image, "label": label}
-
-    def _mask(self, case: io.Case) -> Path:
-        if case.name not in self.masks:
-            raise InputError(f"{case.source} has no mask in {self.masks_dir}; add one of its name.")
-        return self.masks[case.name]
-
-
-class Verify(WithMasks):
-    """Rate masks that another model or a person made."""
-
-    name = "verify"
-
-    def __call__(self, data: dict[str, Any]) -> Outcome:
-        return Outcome(self.inferer.verify(data["image"], data["label"], self.network))

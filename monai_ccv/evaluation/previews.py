@@ -16,6 +16,7 @@ from ..task.intensity import Intensity
 
 SIDE = 384
 MOST_SLICES = 24
+_MOST_ZOOM = 4  # the browser enlarges further
 _SMALL = 0.2  # a structure under this share of the picture's side also gets a close-up
 _FILL, _EDGE = 45, 255  # opacities
 _Box = tuple[slice, slice]
@@ -51,7 +52,8 @@ def make_preview(
     def view(number: int, box: _Box) -> tuple[str, str]:
         planes, drawn = scan[number][:, *box], layers[number][:, *box]
         extent = np.multiply(planes.shape[1:], layout.spacing[1:])
-        height, width = np.maximum(1, np.round(extent * SIDE / extent.max())).astype(int).tolist()
+        side = min(SIDE, _MOST_ZOOM * max(planes.shape[1:]))
+        height, width = np.maximum(1, np.round(extent * side / extent.max())).astype(int).tolist()
         return (
             _data_url(_draw_scan(planes, windows, (width, height)), "jpeg", quality=75),
             _data_url(draw_overlay(drawn, labels, (width, height)), "png", compress_level=3),
@@ -89,15 +91,15 @@ def _draw_scan(
 ) -> Image.Image:
     step = max(1, max(planes.shape[1:]) // (2 * SIDE))
     low, high = np.array(windows, np.float32).T[..., None, None]
-    scaled = (planes[: len(windows), ::step, ::step] - low) * (255 / (high - low))
+    scaled = (np.ascontiguousarray(planes[: len(windows), ::step, ::step]) - low) * (
+        255 / (high - low)
+    )
     bands = [Image.fromarray(band) for band in np.fmin(np.fmax(scaled, 0), 255).astype(np.uint8)]
     picture = Image.merge("RGB", bands) if len(bands) == 3 else bands[0]
     return picture.resize(size, Image.Resampling.BILINEAR)
 
 
-def draw_overlay(
-    layers: np.ndarray, labels: LabelTable, size: tuple[int, int], edge: int = 2
-) -> Image.Image:
+def draw_overlay(layers: np.ndarray, labels: LabelTable, size: tuple[int, int]) -> Image.Image:
     """(L, H, W) label maps as tinted outlines on a clear ground, of (width, height) `size`."""
     indices = np.zeros(size[::-1], np.uint8)
     palette = [0, 0, 0, 0]
@@ -108,11 +110,17 @@ def draw_overlay(
         inside = _resize_keeping_specks(inside, size)
         fill = min(len(palette) // 4, 254)
         indices[inside] = fill
-        indices[inside & ~ndimage.binary_erosion(inside, iterations=edge)] = fill + 1
+        indices[inside & ~_erode(inside, 1 + (max(size) == SIDE))] = fill + 1
         palette += [*label.colour, _FILL, *label.colour, _EDGE]
     overlay = Image.fromarray(indices)
     overlay.putpalette(palette[: 4 * 256], "RGBA")
     return overlay
+
+
+def _erode(inside: np.ndarray, by: int) -> np.ndarray:
+    """By shifts, which take a fraction of the time of SciPy's general erosion."""
+    wide, near, far = np.pad(inside, by), slice(-2 * by), slice(2 * by, None)
+    return wide[near, by:-by] & wide[far, by:-by] & wide[by:-by, near] & wide[by:-by, far]
 
 
 def _resize_keeping_specks(inside: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -101,7 +101,12 @@ def _cards(
             best = by_area[-1] if by_area[-1]["area"] else frames[len(frames) // 2]
             spare -= len(frames) - 1
             frames = frames if spare >= 0 else [best]
+        reasons: dict[str, list[str]] = {}
+        for row in record.rows:
+            for reason in row.reasons:
+                reasons.setdefault(reason, []).append(row.name)
         yield {
+            "reasons": reasons,
             "record": record,
             "group": group(record),
             "frames": frames,

@@ -3,6 +3,10 @@
 import itertools
 import json
 import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from torch import distributed
@@ -40,3 +44,16 @@ class Workers:
         parts = [json.loads(self._store.get(f"failures/{rank}")) for rank in range(self.count)]
         self._store.set("merged", "")
         return {case: message for part in parts for case, message in part.items()}
+
+
+@contextmanager
+def terminate_as_interrupt() -> Iterator[None]:
+    """A scheduler's or torchrun's request to stop leaves a valid table, as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

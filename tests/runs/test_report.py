@@ -86,7 +86,7 @@ def test_a_volume_scrolls_and_its_outline_can_be_hidden(tmp_path, output, page):
     page.locator("dialog .stage").hover()
     page.mouse.wheel(0, 100)
     expect(number).to_have_text("15")
-    assert overlay.evaluate("image => image.decode().then(() => image.naturalWidth)") == 384
+    assert overlay.evaluate("image => image.decode().then(() => image.naturalWidth)") == 160
     page.keyboard.press("o")
     expect(overlay).to_be_hidden()
 
@@ -136,4 +136,4 @@ def test_a_speck_stays_visible_and_in_its_place():
 def test_oblong_pixels_are_shown_in_proportion():
     image = MetaTensor(torch.rand(1, 20, 20, 3), affine=torch.diag(torch.tensor([1.0, 2, 5, 1])))
     scan, _ = make_preview(image, None, (), Intensity())["frames"][0]["views"][0]
-    assert decode(scan).shape[:2] == (384, 192)
+    assert decode(scan).shape[:2] == (80, 40)
