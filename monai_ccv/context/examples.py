@@ -102,7 +102,7 @@ class Examples:
         table = merge_labels(marks, as_marks(labels))
         if not table:
             raise InputError(
-                f"Every example mask in {files[0][1].parent} is empty; outline the structure in one."
+                f"Every example mask in {files[0][1].parent} is empty; outline at least one."
             )
 
         items = []

@@ -24,7 +24,7 @@ class Label:
 
     value: int
     name: str
-    colour: Colour = (255, 64, 64)
+    colour: Colour = (64, 255, 64)
     painted: bool = False
 
 
@@ -187,14 +187,15 @@ def _place(
             )
     elif mark.value not in table:
         return mark.value
-    elif _shares_number(mark, table[mark.value]):
+    else:
         # Between two files, even a stock name such as Segment_1 is a name.
-        if mark.value in given or not (mark.name and table[mark.value].name):
+        rivals = mark.name and table[mark.value].name and mark.value not in given
+        if not rivals and _shares_number(mark, table[mark.value]):
             return mark.value
     return next(value for value in count(1) if value not in table)
 
 
 def _default_colour(index: int) -> Colour:
-    # Steps of the golden angle keep any number of hues apart.
-    red, green, blue = colorsys.hsv_to_rgb(index * 0.381966 % 1, 0.75, 1)
+    # Green first, as tissue is red. Steps of the golden angle keep any number of hues apart.
+    red, green, blue = colorsys.hsv_to_rgb((1 / 3 + index * 0.381966) % 1, 0.75, 1)
     return round(red * 255), round(green * 255), round(blue * 255)

@@ -3,6 +3,8 @@
 A drawn slice is a sheet: it has area in its plane, and nothing on either side of it.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from nibabel.affines import voxel_sizes
 from nibabel.orientations import io_orientation
@@ -74,7 +76,7 @@ def _has_gaps(inside: np.ndarray, axis: int) -> bool:
     if len(runs) < 2 or np.median([run.stop - run.start for run in runs]) > 2:
         return False
     lined_up, largest = 0, 0
-    for before, after in zip(runs, runs[1:], strict=False):
+    for before, after in pairwise(runs):
         one, other = inside.take(before.stop - 1, axis), inside.take(after.start, axis)
         smaller = min(one.sum(), other.sum())
         if (one & other).sum() >= 0.3 * smaller:

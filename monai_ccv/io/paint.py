@@ -14,6 +14,7 @@ from .grid import Grid
 from .limits import check_classes
 
 _WHITE = 0xFFFFFF
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _RIPPLE = 32
 """Levels closer than this cannot be told from the ripples that JPEG leaves around an edge."""
 
@@ -88,36 +89,52 @@ def _restore(pixels: np.ndarray, path: Path) -> np.ndarray:
     """The flat levels that were drawn, packed, from (H, W, C) pixels with blurred edges."""
     if pixels.max() < _RIPPLE:
         raise InputError(f"{path} is a JPEG, which cannot keep such low label values; use PNG.")
-    window = (3, 3, 1)
-    spread = ndimage.maximum_filter(pixels, window) - ndimage.minimum_filter(pixels, window)
-    flat = spread.max(axis=-1) <= JPEG_DRIFT
-    levels = [np.zeros(pixels.shape[-1], np.uint8)]
-    counts = count_values(_pack(pixels[flat]))
-    for code in sorted(counts, key=lambda code: -counts[code]):
-        level = np.array(_unpack(code), np.uint8)[-pixels.shape[-1] :]
-        if counts[code] >= 4 and _distance(np.array(levels), level).min() > _RIPPLE:
-            levels.append(level)
-    # Lines too thin to have a flat inside.
-    nearest = np.minimum.reduce([_distance(pixels, level) for level in levels])
-    if (nearest > 128).any():
-        far = pixels[nearest > 0.9 * nearest.max()]
-        levels.append(np.median(far, axis=0).astype(np.uint8))
-        nearest = np.minimum(nearest, _distance(pixels, levels[-1]))
-    if len(levels) > 16 or (nearest > JPEG_DRIFT).mean() > 0.35:
-        raise InputError(f"{path} has smooth shades, not flat classes; check that it is a mask.")
-
-    best = np.full(flat.shape, np.inf, np.float32)
-    codes = np.zeros(flat.shape, np.uint8 if pixels.shape[-1] == 1 else np.uint32)
+    levels = _flat_levels(pixels, path)
+    # JPEG keeps brightness sharp and smears hue, so brightness counts for more.
+    weights = _LUMA if pixels.shape[-1] == 3 else np.ones(1, np.float32)
+    best = np.full(pixels.shape[:2], np.inf, np.float32)
+    codes = np.zeros(best.shape, np.uint8 if pixels.shape[-1] == 1 else np.uint32)
+    brightest = ndimage.maximum_filter(pixels @ weights, 3)
     for level in levels:
-        error = np.square(pixels - level.astype(np.float32)).sum(axis=-1)
-        core = flat & (_distance(pixels, level) <= JPEG_DRIFT)
-        if len(levels) > 2 and level.any() and core.any():
+        offset = pixels - level.astype(np.float32)
+        error = np.square(offset @ weights) + 0.05 * np.square(offset).sum(axis=-1)
+        if pixels.shape[-1] == 1 and 0 < level[0] < max(other[0] for other in levels):
             # A white shape's blurred rim is not the grey class.
-            error[~ndimage.maximum_filter(core, 9)] += 128**2
+            core = ndimage.minimum_filter(np.abs(offset[..., 0]) < 2 * _RIPPLE, 2)
+            error[(brightest > level[0] + 2 * _RIPPLE) & ~ndimage.maximum_filter(core, 5)] = np.inf
         snapped = np.where(level > 255 - JPEG_DRIFT, 255, np.where(level < JPEG_DRIFT, 0, level))
         codes[error < best] = _pack(snapped.astype(np.uint8))
         np.minimum(best, error, out=best)
     return codes
+
+
+def _flat_levels(pixels: np.ndarray, path: Path) -> list[np.ndarray]:
+    """Black, then each grey or colour that fills an area."""
+    window = (3, 3, 1)
+    spread = ndimage.maximum_filter(pixels, window) - ndimage.minimum_filter(pixels, window)
+    flat = spread.max(axis=-1) <= JPEG_DRIFT
+    levels = [np.zeros(pixels.shape[-1], np.uint8)]
+    nearest = _distance(pixels, levels[0])
+    while len(levels) <= 16:
+        counts = count_values(_pack(pixels[flat & (nearest > _RIPPLE)]))
+        commonest = max(counts, key=counts.__getitem__, default=0)
+        level = np.array(_unpack(commonest), np.uint8)[-pixels.shape[-1] :]
+        distance = _distance(pixels, level)
+        # Ripples make flat patches too, but small ones, and close to a level that is known.
+        patch = flat & (distance <= JPEG_DRIFT)
+        apart = _distance(np.array(levels), level).min()
+        if not counts or patch.sum() < (
+            4 if apart > 100 else 0.25 * (distance < apart / 2).sum() + 9
+        ):
+            break
+        levels.append(level)
+        nearest = np.minimum(nearest, distance)
+    if len(levels) > 16 or flat.mean() < 0.1 or (nearest[flat] > JPEG_DRIFT).mean() > 0.15:
+        raise InputError(f"{path} has smooth shades, not flat classes; check that it is a mask.")
+    if len(levels) == 1 or (nearest > 200).any():  # lines too thin to have a flat inside
+        far = pixels[nearest > 0.9 * nearest.max()]
+        levels.append(np.median(far, axis=0).astype(np.uint8))
+    return levels
 
 
 def _distance(pixels: np.ndarray, level: np.ndarray) -> np.ndarray:

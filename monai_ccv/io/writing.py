@@ -69,7 +69,7 @@ def _check_format(case: Case, format: str) -> None:
         raise InputError(f"There is no format {format!r}; choose from {', '.join(FORMATS)}.")
     if format in ("seg", "rtstruct") and case.kind != "dicom":
         raise InputError(
-            f"{case.source} is not DICOM, so no {format.upper()} can refer to it; use --format nrrd."
+            f"{case.source} is not DICOM, which {format.upper()} must refer to; use --format nrrd."
         )
     if format not in ("png", "rtstruct") or case.kind == "picture":
         return

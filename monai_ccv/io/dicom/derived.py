@@ -1,6 +1,7 @@
 """What the SEG and RTSTRUCT that we write have in common."""
 
 import copy
+from typing import Any
 
 from pydicom import Dataset
 
@@ -38,6 +39,13 @@ def file_with_source(mask: Dataset, source: Dataset) -> None:
             mask[element.tag] = element
         elif keyword in REQUIRED:
             setattr(mask, keyword, None)
+
+
+def item(**attributes: Any) -> Dataset:
+    """A data set of these attributes, less empty sequences, which DICOM wants left out."""
+    dataset = Dataset()
+    dataset.update({keyword: value for keyword, value in attributes.items() if value != []})
+    return dataset
 
 
 def series_number(source: Dataset) -> int:

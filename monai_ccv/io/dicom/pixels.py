@@ -1,13 +1,18 @@
 """A series' pixels, in the units of its modality."""
 
+from pathlib import Path
+
 import numpy as np
 from pydicom import Dataset
 from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder, iter_pixels
+from pydicom.pixels.utils import get_expected_length
+from pydicom.uid import UncompressedTransferSyntaxes
 
 from ...errors import InputError
 from ..case import Case
 from ..formats import reading
 from ..grid import Grid
+from ..limits import check_stored
 from .headers import frame_value, read_dataset
 from .stack import Stack
 
@@ -37,7 +42,10 @@ def read_pixels(case: Case) -> tuple[np.ndarray, Grid]:
     return volume[:, 0] if len(stack.frames) == 1 else volume.transpose(0, 3, 2, 1), stack.grid
 
 
-def _check_decodable(dataset: Dataset, path: object) -> None:
+def _check_decodable(dataset: Dataset, path: Path) -> None:
+    if dataset.file_meta.TransferSyntaxUID in UncompressedTransferSyntaxes:
+        deflated = dataset.file_meta.TransferSyntaxUID.is_deflated
+        check_stored(path, get_expected_length(dataset), compressed=deflated)
     try:
         available = get_decoder(dataset.file_meta.TransferSyntaxUID).is_available
     except NotImplementedError:

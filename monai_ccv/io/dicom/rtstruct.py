@@ -21,9 +21,7 @@ CONTOUR_DATA = 0x30060050
 def read_rtstruct(dataset: Dataset, path: Path, target: Grid | None) -> Drawing:
     """Fill each region's closed contours on the scan's grid. Points and lines enclose nothing."""
     if target is None or not target.placed:
-        raise InputError(
-            f"{path} holds contours, which need a scan with a position; give that scan."
-        )
+        raise InputError(f"{path} holds contours, which need a scan with a position; give one.")
     names = {int(roi.ROINumber): roi.get("ROIName") for roi in dataset.StructureSetROISequence}
     check_classes(len(names), path)
     to_voxel, outside = np.linalg.inv(LPS @ target.affine), []

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from nibabel.affines import apply_affine
@@ -18,6 +17,7 @@ from ...errors import InputError
 from ..grid import LPS
 from . import derived
 from .contours import trace
+from .derived import item
 from .headers import frame_count, position
 from .rtstruct import CONTOUR_DATA
 from .stack import Stack
@@ -44,16 +44,16 @@ def write_rtstruct(
 def _structure_set(mask: Annotation, stack: Stack, labels: LabelTable, description: str) -> Dataset:
     source, now = stack.datasets[0], datetime.now()
     frame_of_reference = source.FrameOfReferenceUID
-    series = _item(
+    series = item(
         SeriesInstanceUID=source.SeriesInstanceUID,
         ContourImageSequence=[_reference(dataset) for dataset in stack.datasets],
     )
-    study = _item(
+    study = item(
         ReferencedSOPClassUID=_STUDY_CLASS,
         ReferencedSOPInstanceUID=source.StudyInstanceUID,
         RTReferencedSeriesSequence=[series],
     )
-    return _item(
+    return item(
         SpecificCharacterSet=derived.UTF8,
         SOPClassUID=RTStructureSetStorage,
         SOPInstanceUID=generate_uid(None),
@@ -75,10 +75,10 @@ def _structure_set(mask: Annotation, stack: Stack, labels: LabelTable, descripti
         StructureSetTime=f"{now:%H%M%S}",
         ApprovalStatus="UNAPPROVED",
         ReferencedFrameOfReferenceSequence=[
-            _item(FrameOfReferenceUID=frame_of_reference, RTReferencedStudySequence=[study])
+            item(FrameOfReferenceUID=frame_of_reference, RTReferencedStudySequence=[study])
         ],
         StructureSetROISequence=[
-            _item(
+            item(
                 ROINumber=label.value,
                 ReferencedFrameOfReferenceUID=frame_of_reference,
                 ROIName=derived.text(label.name, 64),
@@ -88,7 +88,7 @@ def _structure_set(mask: Annotation, stack: Stack, labels: LabelTable, descripti
             for label in labels
         ],
         ROIContourSequence=[
-            _item(
+            item(
                 ReferencedROINumber=label.value,
                 ROIDisplayColor=list(label.colour),
                 ContourSequence=list(_contours(mask, label.value, stack)),
@@ -96,7 +96,7 @@ def _structure_set(mask: Annotation, stack: Stack, labels: LabelTable, descripti
             for label in labels
         ],
         RTROIObservationsSequence=[
-            _item(
+            item(
                 ObservationNumber=label.value,
                 ReferencedROINumber=label.value,
                 RTROIInterpretedType=None,
@@ -115,7 +115,7 @@ def _contours(mask: Annotation, value: int, stack: Stack) -> Iterator[Dataset]:
         to_patient[:3, 3] = position(dataset, frame)  # on that very slice, whatever its rounding
         for outline in trace(inside[0, :, :, index]):
             points = apply_affine(to_patient, np.pad(outline, ((0, 0), (0, 1))))
-            contour = _item(
+            contour = item(
                 ContourImageSequence=[_reference(dataset, frame)],
                 ContourGeometricType="CLOSED_PLANAR",
                 NumberOfContourPoints=len(points),
@@ -127,16 +127,9 @@ def _contours(mask: Annotation, value: int, stack: Stack) -> Iterator[Dataset]:
 
 
 def _reference(source: Dataset, frame: int | None = None) -> Dataset:
-    item = _item(
+    reference = item(
         ReferencedSOPClassUID=source.SOPClassUID, ReferencedSOPInstanceUID=source.SOPInstanceUID
     )
     if frame is not None and frame_count(source) > 1:
-        item.ReferencedFrameNumber = frame + 1
-    return item
-
-
-def _item(**attributes: Any) -> Dataset:
-    """A data set of these attributes, less empty sequences, which DICOM wants left out."""
-    dataset = Dataset()
-    dataset.update({keyword: value for keyword, value in attributes.items() if value != []})
-    return dataset
+        reference.ReferencedFrameNumber = frame + 1
+    return reference

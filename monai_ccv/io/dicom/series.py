@@ -43,7 +43,7 @@ class _Image:
 
 def find_series(paths: list[Path], root: Path | None) -> tuple[list[Case], list[tuple[Path, str]]]:
     """The scans among some DICOM files, named by their place under `root`; and the rest."""
-    cases, skipped = [], []
+    cases, skipped, damaged = [], [], {}
     groups = defaultdict[tuple[Path, str], list[_Image]](list)
     for path in paths:
         try:
@@ -55,7 +55,7 @@ def find_series(paths: list[Path], root: Path | None) -> tuple[list[Case], list[
                     image = _summary(dataset, path)
                     groups[path.parent, image.series].append(image)
         except InputError as error:
-            cases.append(Case(name_under(root, path), (path,), "dicom", problem=str(error)))
+            damaged[path] = str(error)
 
     scans: list[list[_Image]] = []
     for images in _joined(groups.values()):
@@ -76,7 +76,14 @@ def find_series(paths: list[Path], root: Path | None) -> tuple[list[Case], list[
             name = name_under(root, scan[0].path)
         elif sharing[home] > 1 and scan[0].number is not None:
             name = f"{name}_{scan[0].number}"
-        cases.append(Case(name, tuple(one.path for one in scan), "dicom", traits=scan[0].traits))
+        lost = [path for path in damaged if len(scan) > 1 and _may_be_slice_of(path, scan)]
+        problems = [damaged.pop(path) for path in lost]
+        files = (*(one.path for one in scan), *lost)
+        cases.append(
+            Case(name, files, "dicom", traits=scan[0].traits, problem=min(problems, default=None))
+        )
+    for path, problem in damaged.items():
+        cases.append(Case(name_under(root, path), (path,), "dicom", problem=problem))
     return cases, skipped
 
 
@@ -96,6 +103,23 @@ def masks_referring(cases: Iterable[Case], paths: Iterable[Path]) -> dict[str, l
                 uid = headers.read_dataset(case.files[0]).get(keyword)
             found[case.name] = [path for path, uids in references.items() if uid in uids]
     return found
+
+
+def _may_be_slice_of(path: Path, scan: list[_Image]) -> bool:
+    """Whether what is left of a damaged file fits a series, which would then be incomplete."""
+    if path.parent not in {one.path.parent for one in scan}:
+        return False
+    try:
+        with reading(path):
+            rest, whole = headers.read_dataset(path), headers.read_dataset(scan[0].path)
+            meta, series = rest.file_meta, rest.get("SeriesInstanceUID") or ""
+            return (
+                meta.MediaStorageSOPClassUID == whole.SOPClassUID
+                and meta.MediaStorageSOPInstanceUID not in {one.instance for one in scan}
+                and whole.SeriesInstanceUID.startswith(series)
+            )
+    except InputError:
+        return False
 
 
 def _reason_to_skip(dataset: Dataset) -> str | None:
