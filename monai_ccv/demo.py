@@ -98,8 +98,8 @@ def draw(folder: Path, scores: dict[str, list[Score]]) -> Image.Image:
                 page.paste(scan, (left, top))
         page.paste(overlay, (left, _CAPTION + height), overlay)
         title = "Outlined by monai-ccv" if column else "Given"
-        for text, top in ((title, _CAPTION * 0.6), (caption, page.height - _CAPTION * 0.6)):
-            pen.text((left + width / 2, top), text, "white", font, anchor="mm")
+        for text, middle in ((title, _CAPTION * 0.6), (caption, page.height - _CAPTION * 0.6)):
+            pen.text((left + width / 2, middle), text, "white", font, anchor="mm")
     pen.line([(width + _MARGIN, _MARGIN), (width + _MARGIN, page.height - _MARGIN)], "grey")
     return page
 

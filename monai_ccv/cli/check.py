@@ -5,6 +5,7 @@ from statistics import fmean
 import typer
 
 from . import options
+from .startup import load_libraries
 
 
 def check(
@@ -19,6 +20,7 @@ def check(
 
     Each example is outlined from the others, and compared with its own mask.
     """
+    load_libraries()
     from ..inferers import CycleContextInferer
     from .common import load_examples, load_network, print_table
 

@@ -8,6 +8,7 @@ import typer
 
 from ..errors import InputError
 from . import options
+from .startup import load_libraries
 
 
 def demo(
@@ -20,6 +21,7 @@ def demo(
     """Outline a real brain MR from a few of its slices, and score the result on the others."""
     if find_spec("nilearn") is None:
         raise InputError("The demo's scan comes with nilearn; run `pip install nilearn`.")
+    load_libraries()
     from .. import demo as brain
     from ..evaluation.folder import OutputFolder
     from .segment import segment

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from .. import bundles  # type: ignore[attr-defined]  # setup.py maps it here
+from .. import bundles
 from ..errors import InputError
 
 

@@ -1,6 +1,7 @@
 """`monai-ccv segment`."""
 
 from . import options
+from .startup import load_libraries
 
 
 def segment(
@@ -21,6 +22,7 @@ def segment(
     Run it again to finish an interrupted run, or to redo what has changed. A mask that you have
     edited is kept.
     """
+    load_libraries()
     from ..evaluation.jobs import Segment
     from ..inferers import CycleContextInferer
     from ..pipeline import find_queries

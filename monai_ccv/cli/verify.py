@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from . import options
+from .startup import load_libraries
 
 
 def verify(
@@ -26,6 +27,7 @@ def verify(
     device: options.Device = "auto",
 ) -> None:
     """Rate masks that another model or a person made."""
+    load_libraries()
     from ..evaluation.scoring import MaskFolder
     from ..evaluation.verifying import Verify
     from ..inferers import CycleContextInferer

@@ -1,5 +1,6 @@
 """The engine behind every command and bundle that works through a set of cases."""
 
+import errno
 import logging
 import time
 import traceback
@@ -111,8 +112,9 @@ class CaseEvaluator(Evaluator):
                     super().run(global_epoch)
                     self._writing.result()
                 self._finish()
-            except KeyboardInterrupt:
-                self._summarise(self.failures, complete=False, report=self._workers.rank == 0)
+            except (KeyboardInterrupt, OSError):
+                with suppress(OSError):
+                    self._summarise(complete=False, report=self._workers.rank == 0)
                 raise
             finally:
                 self.fire_event(self.FINISHED)
@@ -182,8 +184,11 @@ class CaseEvaluator(Evaluator):
             self._reached.add(case.name)
         except Exception as error:
             self._fail(case, error)
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                full = f"The disk of {self.folder.path} is full; free some space and run again."
+                raise OSError(full) from error
         if time.monotonic() - self._tabled > _TABLE_EVERY:
-            self._summarise(self.failures, complete=False, report=False)
+            self._summarise(complete=False, report=False)
 
     def _fail(self, case: Case, error: Exception) -> None:
         self.failures[case.name] = _explain(case, error)
@@ -193,16 +198,22 @@ class CaseEvaluator(Evaluator):
     def _finish(self) -> None:
         if self._workers.count > 1:
             # Should another worker die, this table shows what is left.
-            self._summarise(self.failures, complete=False, report=False)
+            self._summarise(complete=False, report=False)
         failures = self._workers.leave(self.failures)
         if failures is not None:
             self.failures = failures
+            for case in self.cases:
+                if case.name not in failures and not self.folder.record(case.name):
+                    failures[case.name] = (
+                        f"{case.source} has no result in {self.folder.path}; "
+                        "give every machine the same shared output folder."
+                    )
             self.folder.tidy(case.name for case in self.cases)
-            self._summarise(failures, complete=True, report=True)
+            self._summarise(complete=True, report=True)
 
-    def _summarise(self, failures: dict[str, str], *, complete: bool, report: bool) -> None:
+    def _summarise(self, *, complete: bool, report: bool) -> None:
         unreached = [] if complete else [c for c in self.cases if c.name not in self._reached]
-        records = gather(self._ledger, self.cases, unreached, dict(failures))
+        records = gather(self._ledger, self.cases, unreached, dict(self.failures))
         table = self.folder.publish("results.csv", partial(write_table, records))
         write = partial(write_report, records, self.folder.preview, self.skipped)
         page = self.folder.publish("report.html", write, private=True) if report else None

@@ -121,6 +121,10 @@ class Ledger:
                 f"{self.folder.path} already holds the result of another scan named {case.name}, "
                 f"{old.source}; rename {case.source}, or choose another --output."
             )
+        if old and not self.folder.mask_hash(old.mask):
+            # The user has deleted their correction, so a copy of it is now the only one.
+            for copy in filter(self.folder.mask_hash, old.copies):
+                return replace(old, mask=copy, mask_hash="", replaced_hash="", copies={})
         return old
 
     def _target(self, case: io.Case, old: Record | None) -> str:

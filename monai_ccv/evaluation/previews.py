@@ -46,7 +46,7 @@ def make_preview(
         layers = layout.to_slices(mask.layers).cpu().numpy()
     areas = np.array([np.count_nonzero(layer) for layer in layers])
     numbers = _choose_slices(areas)
-    boxes = _boxes(layers[numbers].any((0, 1)))
+    boxes = _boxes(np.max(layers[numbers], (0, 1)) > 0)
     windows = intensity.windows(image)[: 3 if image.ndim == len(image) == 3 else 1]
 
     def view(number: int, box: _Box) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ignite.engine import Events
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, SpinnerColumn, TextColumn
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
 from .report import group
@@ -37,7 +37,7 @@ class Progress:
             self._errors.print(f"Skipped {path}: {reason}")
         if len(engine.skipped) > _MOST_LISTED:
             self._errors.print(f"The report lists all {len(engine.skipped)} that were skipped.")
-        columns = SpinnerColumn("line"), BarColumn(), MofNCompleteColumn()
+        columns = TimeElapsedColumn(), BarColumn(), MofNCompleteColumn()
         self._bar = Bar(
             *columns,
             TextColumn("{task.description}"),
@@ -45,7 +45,7 @@ class Progress:
             transient=True,
             disable=not self._errors.is_terminal,
         )
-        self._task = self._bar.add_task("getting ready", total=len(engine.cases))
+        self._task = self._bar.add_task("starting with the first case", total=len(engine.cases))
         self._bar.start()
         self._first: tuple[int, float] | None = None
         self._said = 0.0

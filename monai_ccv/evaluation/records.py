@@ -2,7 +2,7 @@
 
 import base64
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cache
@@ -14,6 +14,12 @@ import numpy as np
 from .. import __version__
 
 RECORD_VERSION = 1
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = ("monai", "torch", "transformers")
+    return {"monai-ccv": __version__} | {name: version(name) for name in libraries}
 
 
 class Status(StrEnum):
@@ -78,7 +84,7 @@ class Record:
     embedding: str = ""
     seconds: float = 0.0
     time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
-    versions: dict[str, str] = field(default_factory=lambda: _versions())
+    versions: dict[str, str] = field(default_factory=_versions)
     version: int = RECORD_VERSION
 
     @property
@@ -100,7 +106,7 @@ class Record:
             Row(**row | {"colour": tuple(row["colour"]), "reasons": tuple(row["reasons"])})
             for row in fields["rows"]
         )
-        return cls(**fields | {"status": Status(fields["status"]), "rows": rows})
+        return replace(cls(**fields), status=Status(fields["status"]), rows=rows)
 
 
 def pack(vector: np.ndarray) -> str:
@@ -110,9 +116,3 @@ def pack(vector: np.ndarray) -> str:
 
 def unpack(text: str) -> np.ndarray:
     return np.frombuffer(base64.b64decode(text), "<f2").astype(np.float32)
-
-
-@cache
-def _versions() -> dict[str, str]:
-    libraries = ("monai", "torch", "transformers")
-    return {"monai-ccv": __version__} | {name: version(name) for name in libraries}

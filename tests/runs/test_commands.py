@@ -4,11 +4,27 @@ import subprocess
 import sys
 
 import numpy as np
+import pydicom
 import pytest
+import torch
 
+from monai_ccv import io
 from monai_ccv.cli import app
+from monai_ccv.cli.common import load_examples
+from monai_ccv.context.annotation import Annotation
+from monai_ccv.context.labels import Label
 from monai_ccv.pipeline import find_queries
-from tests.runs.helpers import ROOT, disc, load, rows, save, statuses, write_examples, write_scans
+from tests.runs.helpers import (
+    ROOT,
+    Threshold,
+    disc,
+    load,
+    rows,
+    save,
+    statuses,
+    write_examples,
+    write_scans,
+)
 
 
 def test_help_and_wrong_arguments_import_nothing_heavy():
@@ -65,6 +81,50 @@ def test_check_puts_a_wrong_mask_first(command, tmp_path):
     assert said.status == 0
     assert re.findall(r"example\d", said.out)[0] == "example3"
     assert "Expect a Dice of about" in said.out
+
+
+def test_dicom_is_filled_in_from_a_few_slices_and_stays_anonymous(
+    shared, command, tmp_path, output
+):
+    source = shared / "data/dicom/odd_size"
+    series = tmp_path / "examples/images/one"
+    shutil.copytree(source / "series", series)
+    for path in series.iterdir():
+        dataset = pydicom.dcmread(path)
+        dataset.PatientName, dataset.PatientID = "Doe^Jane", "secret4711"
+        path.unlink()
+        dataset.save_as(path)
+    case = io.as_case(series)
+    drawn = torch.zeros_like(io.read_image(case).as_tensor(), dtype=torch.uint8)
+    drawn[0, 5:15, 5:15, ::2] = 1
+    path = tmp_path / "examples/masks/one.nii.gz"
+    io.write_mask(Annotation(drawn), case=case, labels=Threshold.labels, path=path)
+    scans = shutil.copytree(series.parent, tmp_path / "scans")
+    shutil.copy(source / "label.seg", scans / "old.dcm")
+
+    folders = "--examples", tmp_path / "examples", "--output", output
+    said = command("segment", scans, *folders, "--sparse", "--fast", "--cycle", "off")
+    assert said.status == 0
+    assert "Skipped" in said.err and "old.dcm" in said.err
+    filled = io.read_mask(output / "one.dcm", case=case).layers
+    assert torch.equal(filled[..., ::2], drawn[..., ::2])
+    assert rows(output)[0]["unit"] == "mL"
+    ours = [p for p in output.rglob("*") if p.is_file() and p.suffix != ".dcm"]
+    everything = said.out + said.err + "".join(p.read_text(encoding="utf-8") for p in ours)
+    assert not re.search(r"Doe\^Jane|secret4711", everything)
+
+
+def test_classes_that_an_example_leaves_out_are_shown(tmp_path, capsys):
+    liver, spleen = Label(1, "liver"), Label(2, "spleen")
+    for name, labels in {"both": (liver, spleen), "one": (liver,)}.items():
+        case = io.as_case(save(tmp_path / f"images/{name}.png", disc(0)[0]))
+        layers = torch.tensor(disc(0)[1])[None]
+        layers[0, :3] = labels[-1].value
+        path = tmp_path / f"masks/{name}.nrrd"
+        io.write_mask(Annotation(layers), case=case, labels=labels, path=path)
+    load_examples(tmp_path)
+    table = [line.split() for line in capsys.readouterr().out.splitlines()[-2:]]
+    assert table == [["both", "drawn", "drawn"], ["one", "drawn", "unknown"]]
 
 
 def blank_masks(folder):

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import signal
 import weakref
 from pathlib import Path
 
@@ -141,6 +142,10 @@ def test_another_format_replaces_our_masks_and_copies_corrections(scans, output)
         assert not run(scans, output, mask_format="nifti").failures
     assert sorted(p.name for p in output.glob("[ab].*")) == ["a.nii.gz", "b.nii.gz", "b.png"]
     assert nib.load(output / "b.nii.gz").get_fdata().sum() == 35
+    (output / "b.png").unlink()
+    run(scans, output, mask_format="nifti")
+    assert nib.load(output / "b.nii.gz").get_fdata().sum() == 35
+    assert statuses(output)["b"] == "corrected"
 
 
 @pytest.mark.parametrize("record", [None, "{", '{"version": 1}', "[]"])
@@ -184,9 +189,12 @@ def test_other_jobs_newer_records_and_running_runs_are_refused(scans, output):
         run(scans, output)
 
 
-def test_an_interrupt_leaves_a_table_of_what_is_left(scans, output):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_a_table_of_what_is_left(scans, output, stop):
+    # A shell starts background jobs with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
-        run(scans, output, Threshold(before=raising(KeyboardInterrupt(), "b")))
+        run(scans, output, Threshold(before=lambda name: name == "b" and signal.raise_signal(stop)))
     assert statuses(output) == {"a": "done", "b": "pending", "deep/c": "pending"}
     assert run(scans, output).job.seen == ["b", "deep/c"]
 
