@@ -8,4 +8,5 @@ validation:
 nav:
   - Start: index.md
   - Outline scans: segment.md
+  - Files: files.md
   - Reference: reference.md

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .sparse import drawn_slices
+from .sparse import bounding_box, drawn_slices
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,10 @@ class Annotation:
         """Where the class is: bool, (*spatial)."""
         if value > torch.iinfo(self.layers.dtype).max:
             return torch.zeros_like(self.layers[0], dtype=torch.bool)
-        return (self.layers == value).any(0)
+        inside = self.layers[0] == value
+        for layer in self.layers[1:]:  # far quicker than any(0) on a volume in file order
+            inside |= layer == value
+        return inside
 
     @classmethod
     def from_masks(
@@ -48,14 +51,22 @@ class Annotation:
             inside = torch.as_tensor(mask).as_subclass(Tensor).bool()
             if value > 255:
                 layers = [layer.int() for layer in layers]
-            free = next((one for one in layers if not one.logical_and(inside).any()), None)
+            box = bounding_box(inside.cpu().numpy())
+            free = next(
+                (one for one in layers if not one[box].logical_and(inside[box]).any()), None
+            )
             if free is None:
                 dtype = layers[0].dtype if layers else torch.int32 if value > 255 else torch.uint8
                 layers.append(free := torch.zeros_like(inside, dtype=dtype))
-            free.masked_fill_(inside, value)
+            free[box].masked_fill_(inside[box], value)
         if not layers:
             return cls(torch.zeros((1, *(shape or ())), dtype=torch.uint8))
-        return cls(layers[0][None] if len(layers) == 1 else torch.stack(layers))
+        if len(layers) == 1:
+            return cls(layers[0][None])
+        # Files store the first axis fastest. Keeping their order saves two slow transposes.
+        order = sorted(range(layers[0].ndim), key=lambda axis: -layers[0].stride()[axis])
+        stacked = torch.stack([layer.permute(order) for layer in layers])
+        return cls(stacked.permute(0, *(order.index(axis) + 1 for axis in range(len(order)))))
 
     def counts(self) -> dict[int, int]:
         """The number of voxels of each class that is present, by rising value."""
@@ -65,9 +76,15 @@ class Annotation:
         """One value per voxel, (*spatial). Where classes overlap, the smaller class wins."""
         if len(self.layers) == 1:
             return self.layers[0]
-        flat, counts = torch.zeros_like(self.layers[0]), self.counts()
-        for value in sorted(counts, key=lambda value: -counts[value]):
-            flat.masked_fill_(self.mask(value), value)
+        counts, flat = self.counts(), self.layers[0].clone()
+        rank = torch.zeros(max(counts, default=0) + 1, dtype=torch.int32, device=flat.device)
+        for place, value in enumerate(sorted(counts, key=counts.__getitem__)):
+            rank[value] = place
+        for layer in self.layers[1:]:
+            clash = flat.logical_and(layer).nonzero(as_tuple=True)
+            old, new = flat[clash], layer[clash]
+            torch.maximum(flat, layer, out=flat)
+            flat[clash] = torch.where(rank[new.long()] < rank[old.long()], new, old)
         return flat
 
     def as_sparse(self, affine: Tensor | np.ndarray | None = None) -> "Annotation":

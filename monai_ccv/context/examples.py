@@ -174,7 +174,8 @@ def _held(
     layers = renumber(annotation.layers.numpy(), values)
     mask = replace(annotation, layers=torch.from_numpy(layers))
     parts = [scan, scan.affine, mask.layers, *([] if mask.weight is None else [mask.weight])]
-    hashes = [(p.shape, hashlib.sha256(p.cpu().contiguous().numpy()).digest()) for p in parts]
+    arrays = (np.ascontiguousarray(part.cpu().numpy()) for part in parts)
+    hashes = [(array.shape, hashlib.sha256(array.data).digest()) for array in arrays]
     fingerprint = _digest(hashes, sorted(mask.undeclared))
     present = frozenset(values.values())
     return Example(name, fingerprint, lambda: (scan, mask), None, present, mask.undeclared)

@@ -1,6 +1,7 @@
 """The label table: what each mask value is called, and its colour."""
 
 import colorsys
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,8 @@ Colour = tuple[int, int, int]
 
 JPEG_DRIFT = 12
 """How far lossy compression may move a flat grey level or colour."""
+_BINARY = {1, 255, 65535}
+"""The ways in which a mask of one class says that a pixel is inside."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,11 @@ class Mark:
     rough: bool = False
     empty: bool = False
 
+    def __post_init__(self) -> None:
+        # Exports leave padding, terminal codes and odd spaces in names.
+        plain = re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f]", "", self.name or "")
+        object.__setattr__(self, "name", " ".join(plain.split()) or None)
+
 
 def as_marks(labels: Sequence[Label | Mark] | None) -> list[Mark]:
     return [Mark(one.value, one.name, one.colour, one.painted) for one in labels or ()]
@@ -71,10 +79,10 @@ def merge_labels(files: Mapping[str, Sequence[Mark]], listed: Sequence[Mark] = (
     drawn = {file: [mark for mark in marks if not mark.empty] for file, marks in files.items()}
     one_each = all(len(marks) <= 1 for marks in drawn.values())
     plain = Counter(mark.value for marks in drawn.values() for mark in marks if _is_plain(mark))
-    if one_each and plain and set(plain) <= {1, 255} and not {1, 255} <= set(given):
-        # 0/1 and 0/255 are two spellings of one class.
-        plain = Counter([255 if plain[255] >= plain[1] else 1])
-        if len(given) == 1 and set(given) <= {1, 255}:
+    spellings = plain and set(plain) <= _BINARY and len(_BINARY & set(given)) < 2
+    if one_each and spellings:
+        plain = Counter([max(plain, key=lambda value: (plain[value], value == 255))])
+        if len(given) == 1 and set(given) <= _BINARY:
             table = dict.fromkeys(plain, listed[0])
     table, used = {value: Mark(value) for value in plain} | table, set(plain)
 
@@ -111,7 +119,7 @@ def match_labels(marks: Sequence[Mark], labels: LabelTable, file: str) -> dict[i
             continue
         if _shares_number(mark, table.get(mark.value)):
             found[mark.value] = mark.value
-        elif len(drawn) == len(labels) == 1 and (not _is_plain(mark) or mark.value in (1, 255)):
+        elif len(drawn) == len(labels) == 1 and (not _is_plain(mark) or mark.value in _BINARY):
             found[mark.value] = labels[0].value
         elif not mark.name:
             what = f"the colour {mark.colour}" if mark.painted else f"the value {mark.value}"
@@ -151,7 +159,9 @@ def _find(mark: Mark, table: Mapping[int, Mark]) -> int | None:
     drift = JPEG_DRIFT if mark.rough else 0
     for value, known in table.items():
         if mark.name:
-            same = name_key(mark.name) == name_key(known.name or "")
+            mine, theirs = name_key(mark.name), name_key(known.name or "")
+            cut = len(mark.name.encode(errors="replace")) > 60  # DICOM keeps 64 bytes of a name.
+            same = mine == theirs or (cut and theirs.startswith(mine))
         elif mark.painted and mark.colour and known.colour:
             same = max(abs(a - b) for a, b in zip(mark.colour, known.colour, strict=True)) <= drift
             same = same and (known.painted or not mark.numbered)

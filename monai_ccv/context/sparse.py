@@ -28,10 +28,14 @@ def drawn_slices(layers: np.ndarray, affine: ArrayLike | None = None) -> np.ndar
     axes = _thickest_first(affine)
     sheets = {axis: _sheet_areas(inside, axis) for axis in axes}
     main = max(axes, key=lambda axis: sheets[axis].sum())
-    if sheets[main].sum() < 0.05 * inside.sum() and not _has_gaps(inside, main):
-        main = max(axes, key=lambda axis: _bluntness(inside, axis))
-        if _bluntness(inside, main) < BLUNT:
-            return None
+    if sheets[main].sum() < 0.2 * inside.sum():  # drawn in blocks of adjacent slices
+        gaps = {axis: np.mean(_areas(inside, axis) == 0) for axis in axes}
+        if any(gaps.values()):
+            main = max(axes, key=gaps.__getitem__)
+        else:
+            main = max(axes, key=lambda axis: _bluntness(inside, axis))
+            if _bluntness(inside, main) < BLUNT:
+                return None
 
     # Another plane counts only where its sheets stand out from the main plane's slices.
     drawn, rest = {}, inside.copy()
@@ -85,10 +89,16 @@ def _has_gaps(inside: np.ndarray, axis: int) -> bool:
     return 2 * lined_up >= len(runs) - 1 and largest >= (9 if lined_up > 1 else 30)
 
 
+def bounding_box(inside: np.ndarray) -> tuple[slice, ...]:
+    """The smallest block that holds all of a bool mask."""
+    axes = range(inside.ndim)
+    spans = (np.flatnonzero(inside.any(axis=tuple(set(axes) - {axis}))) for axis in axes)
+    return tuple(slice(span[0], span[-1] + 1) if len(span) else slice(0, 0) for span in spans)
+
+
 def _cropped(layers: np.ndarray) -> tuple[np.ndarray, tuple[slice, ...]]:
-    inside = layers.any(axis=0)
-    spans = [np.flatnonzero(inside.any(axis=_others(axis))) for axis in range(3)]
-    box = tuple(slice(span[0], span[-1] + 1) if len(span) else slice(0, 0) for span in spans)
+    inside = np.asarray(layers.any(axis=0))
+    box = bounding_box(inside)
     return inside[box], box
 
 

@@ -45,7 +45,8 @@ def stack_channels(cases: Iterable[Case], channels_in: Callable[[Path], int | No
             kept += group
             continue
         problem = next((case.problem for case in group if case.problem), None)
-        if missing := sorted(set(range(count)) - set(numbers)):
+        colour = group[0].kind == "picture" and numbers == [0] and count == 3  # R, G, B in one file
+        if not colour and (missing := sorted(set(range(count)) - set(numbers))):
             problem = f"{group[0].source} lacks its channel {name}_{missing[0]:04}; add that file."
         files = tuple(case.files[0] for case in group)
         others = tuple(path for case in group for path in case.companions)

@@ -54,7 +54,7 @@ def find_cases(
     # Files named one by one are taken together, so that `series/*.dcm` is one series.
     groups: list[tuple[Path | None, list[Path]]] = [(None, [r for r in roots if not r.is_dir()])]
     groups += [(root, list(walk(root, excluded))) for root in roots if root.is_dir()]
-    cases, skipped, seen = [], [], set()
+    cases, skipped, seen = list[Case](), list[Skipped](), set[str]()
     for folder, paths in groups:
         fresh = {os.path.abspath(path): path for path in paths}  # noqa: PTH100 (links stay apart)
         found = _sort_out([path for key, path in fresh.items() if key not in seen], folder)

@@ -65,19 +65,17 @@ def _pair_all(images: Path, folder: Path) -> list[tuple[Case, Path]]:
     if series:  # A PACS exports a SEG beside its series.
         masks |= find_masks(series, images, by_reference=True)
 
+    def study(case: Case) -> tuple[str, str] | None:
+        entry = case.files[0].relative_to(images).parts[0]
+        return (entry, case.traits.study) if case.traits else None
+
     # The other series of a study need no mask of their own.
-    outlined = {_study(case) for case in cases if case.name in masks}
+    outlined = {study(case) for case in cases if case.name in masks} - {None}
     for case in cases:
-        if case.name not in masks and not (case.traits and _study(case) in outlined):
+        if case.name not in masks and study(case) not in outlined:
             raise InputError(
                 case.problem
                 or f"{case.source} has no mask; add {folder / case.name} with a mask's extension, "
                 "or take the scan out."
             )
     return [(case, masks[case.name]) for case in cases if case.name in masks]
-
-
-def _study(case: Case) -> tuple[str, str | None]:
-    """A study's series lie under one entry of `images/`."""
-    top = case.files[0].parents[max(case.name.count("/") - (len(case.files) == 1), 0)]
-    return str(top), case.traits and case.traits.study

@@ -61,8 +61,10 @@ def write(
 ) -> None:
     """Write NRRD, with a layer for each set of classes that overlap. `flat` keeps 2D as 2D."""
     layers, affine = grid.as_volume(mask.layers.numpy())
-    values = layers.T.astype(np.uint8 if layers.dtype == np.uint8 else np.uint16, copy=False)
-    image = sitk.GetImageFromArray(values if len(layers) > 1 else values[..., 0], len(layers) > 1)
+    values = layers.astype(np.uint8 if layers.dtype == np.uint8 else np.uint16, copy=False)
+    parts = [sitk.GetImageFromArray(np.ascontiguousarray(layer.T)) for layer in values]
+    image = sitk.Compose(parts) if len(parts) > 1 else parts[0]
+    del parts
     affine = LPS @ affine
     spacing = np.linalg.norm(affine[:3, :3], axis=0)
     image.SetSpacing(spacing.tolist())
@@ -135,5 +137,5 @@ def _segments(reader: Any, *, layered: bool) -> Iterator[tuple[Mark, int]]:
         if colour:
             red, green, blue = (round(255 * min(float(part), 1)) for part in colour.split()[:3])
             rgb = red, green, blue
-        name = name.encode(errors="replace").decode().strip() if name else None
+        name = name.encode(errors="replace").decode() if name else None
         yield Mark(int(value or 1), name, rgb), int(layer or (number if layered else 0))

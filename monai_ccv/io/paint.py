@@ -31,7 +31,9 @@ def from_palette(picture: Image.Image, path: Path) -> Drawing | None:
         return Drawing.of_values(indices, Grid(indices.shape), path)  # Colours tell nothing.
     clear = picture.info.get("transparency") in (0, b"\0")
     greys = all(len(set(colour)) == 1 for colour in colours)
-    if greys or (palette[0].any() and not clear) or _is_soft(indices, needs_bright=False):
+    if greys or (palette[0].any() and not clear):
+        return None
+    if len(used) > 16 and _is_soft(_pack(palette.astype(np.uint8))[indices]):
         return None
     marks = [Mark(i, colour=colour, painted=True) for i, colour in zip(used, colours, strict=True)]
     return Drawing.of_values(indices, Grid(indices.shape), path, marks)
@@ -75,14 +77,16 @@ def from_pixels(pixels: np.ndarray, path: Path, *, lossy: bool) -> Drawing:
     return Drawing.of_values(values, grid, path, marks)
 
 
-def _is_soft(codes: np.ndarray, *, needs_bright: bool = True) -> bool:
+def _is_soft(codes: np.ndarray) -> bool:
     """Whether most levels occur only along edges, as after smooth resizing or a past JPEG."""
     levels = count_values(codes)
-    if len(levels) < 5 or (needs_bright and max(levels) < 128):
+    if len(levels) < 3 or max(levels) < 128:
         return False
     flat = ndimage.maximum_filter(codes, 3) == ndimage.minimum_filter(codes, 3)
-    solid = [level for level in count_values(codes[flat]) if level > JPEG_DRIFT or not needs_bright]
-    return 3 * len(solid) <= len(levels) and (needs_bright or len(levels) > 16)
+    solid = [level for level in count_values(codes[flat]) if level > JPEG_DRIFT]
+    if len(levels) < 5:
+        return solid == [255] and min(levels) > JPEG_DRIFT
+    return 3 * len(solid) <= len(levels)
 
 
 def _restore(pixels: np.ndarray, path: Path) -> np.ndarray:

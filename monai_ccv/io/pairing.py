@@ -36,12 +36,13 @@ def find_masks(
         by_folder[str(PurePosixPath(key).parent)].append(path)
 
     masks: dict[str, Path] = {}
-    neighbours = Counter(PurePosixPath(case.name).parent for case in cases)
+    below = Counter(above for case in cases for above in PurePosixPath(case.name).parents)
     for case in cases:
-        key, parent = path_key(case.name), PurePosixPath(case.name).parent
-        found = by_name.get(key, [])
-        if not found and case.kind == "dicom" and neighbours[parent] == 1 and parent.name:
-            found = by_name.get(path_key(str(parent)), [])  # CASE/ holds one file or series
+        key = path_key(case.name)
+        # A series may lie deep in CASE/, if it is the only one there.
+        homes = [str(above) for above in PurePosixPath(case.name).parents if below[above] == 1]
+        keys = [key, *map(path_key, homes if case.kind == "dicom" else ())]
+        found = next((by_name[one] for one in keys if one in by_name), [])
         inside = by_folder.get(key, [])
         if found:
             masks[case.name] = _only(found, case)

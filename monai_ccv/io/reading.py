@@ -129,7 +129,7 @@ def _read_classes(folder: Path, case: Case | None, target: Grid | None) -> Drawi
         drawing = _read_placed(path, case, grid)
         if len(drawing.marks) > 1:
             raise InputError(f"{path} holds several classes; keep one mask file in {folder}.")
-        return Mark(number, split_name(path)[0]), drawing.layers.any(axis=0)
+        return Mark(number, split_name(path)[0]), np.asarray(drawing.layers.any(axis=0))
 
     return Drawing.of_regions(map(region, count(1), paths), grid, folder)
 
@@ -159,6 +159,12 @@ def _read_channels(case: Case) -> tuple[np.ndarray, Grid]:
         check_shape((len(case.files), *pixels.shape), path)
         if not grid.same_as(grids[0]):
             raise InputError(f"{path} is not on the grid of {case.source}; resample it to match.")
+    found = sum(map(len, channels))
+    if case.kind != "picture" and case.channels not in (None, found):
+        raise InputError(
+            f"{case.source} has {found} of the {case.channels} channels that the examples have; "
+            "give it the same channels."
+        )
     return channels[0] if len(channels) == 1 else np.concatenate(channels), grids[0]
 
 

@@ -115,7 +115,7 @@ def _entry(key: str | None, entry: Any, path: Path) -> Mark | None:
         )
     if isinstance(name, dict | list):
         raise InputError(f"{path} gives the class {number} a name that is not text; {_SHAPE}.")
-    return Mark(number, None if name is None else str(name).strip() or None, _colour(colour, path))
+    return Mark(number, None if name is None else str(name), _colour(colour, path))
 
 
 def _number(value: Any) -> int | None:

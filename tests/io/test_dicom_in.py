@@ -175,6 +175,35 @@ def test_enhanced_frames_are_ordered_and_rescaled(tmp_path):
     assert np.allclose(image.affine, FLIP @ AXIAL)
 
 
+def test_a_spect_volume_takes_its_geometry_from_the_detector(tmp_path):
+    detector = item(
+        ImagePositionPatient=[-10, 20, 42.5], ImageOrientationPatient=[1, 0, 0, 0, 1, 0]
+    )
+    dataset = instance(
+        scan().T[::-1],
+        SOPClassUID=uid.NuclearMedicineImageStorage,
+        Modality="NM",
+        ImageType=["ORIGINAL", "PRIMARY", "RECON TOMO", "EMISSION"],
+        PixelSpacing=[1.25, 0.8],
+        SpacingBetweenSlices=-2.5,
+        DetectorInformationSequence=[detector],
+    )
+    case = io.as_case(save(tmp_path / "a.dcm", dataset))
+    image = io.read_image(case)
+    assert np.array_equal(image[0], scan()) and np.allclose(image.affine, FLIP @ AXIAL)
+    mask = build.annotation(build.two_classes() % 2)
+    io.write_mask(mask, case=case, labels=(Label(1, "a"),), path=tmp_path / "seg.dcm")
+    assert np.array_equal(build.dcmqi_masks(tmp_path / "seg.dcm", case)[1], mask.mask(1))
+
+
+def test_a_reformat_loses_its_reference_picture(tmp_path):
+    datasets = slices(scan((8, 8, 5)))
+    datasets[0].ImageOrientationPatient = [0, 1, 0, 0, 0, -1]
+    found = io.find_cases(series(tmp_path, datasets))
+    assert [path.name for path, _ in found.skipped] == ["IM000"]
+    assert io.read_image(found.cases[0]).shape == (1, 8, 8, 4)
+
+
 def test_a_cine_loop_is_a_stack_of_frames_with_no_volume(tmp_path):
     frames = (scan((*SHAPE, 3)) % 256).astype(np.uint8)
     cine = instance(frames.transpose(2, 1, 0, 3), "RGB", Modality="US", FrameTime=30)

@@ -95,7 +95,7 @@ def test_a_detached_file_of_voxels_is_part_of_the_case(tmp_path):
     [
         '{"0": "background", "1": "foie é", "2": {"name": "007", "colour": "#0a141e"}}',
         '\ufeff{"version": 1, "labels": {"foie é": 1, "007": {"value": 2, "color": [10, 20, 30]}}}',
-        '[{"id": "01", "name": " foie é "}, {"Value": 2.0, "Name": "007", "RGB": "rgb(10,20,30)"}]',
+        '[{"id": "01", "name": " foie\\u00a0é\\u0000"}, {"Value": 2.0, "Name": "007", "RGB": "rgb(10,20,30)"}]',
     ],
 )
 def test_label_tables_are_read_as_meant(tmp_path, table):
@@ -155,6 +155,21 @@ def test_nnunet_channels_stack_for_examples_and_queries(tmp_path, described):
     if described:
         assert [label.name for label in examples.labels] == ["x"]
         assert np.array_equal(mask.weight, two_classes() != 2)
+
+
+def test_nnunet_keeps_red_green_and_blue_in_one_file(tmp_path):
+    picture(tmp_path / "imagesTr/road_0000.png", np.dstack([GREY, GREY // 2, GREY]))
+    picture(tmp_path / "labelsTr/road.png", MASK)
+    (tmp_path / "dataset.json").write_text('{"channel_names": {"0": "R", "1": "G", "2": "B"}}')
+    assert len(Examples.from_folder(tmp_path).items[0].load()[0]) == 3
+
+
+def test_a_series_deep_in_its_folder_pairs_with_the_folder_name(tmp_path):
+    build.series(tmp_path / "images/a/study/series", build.slices(scan()))
+    volume(tmp_path / "masks/a.nii.gz", two_classes())
+    assert np.array_equal(
+        Examples.from_folder(tmp_path).items[0].load()[1].layers[0], two_classes()
+    )
 
 
 def test_numbered_frames_are_not_channels(tmp_path):

@@ -68,6 +68,7 @@ def test_every_spelling_of_one_class_is_one_class(tmp_path):
         {
             "ones.png": ONE,
             "white.png": ONE * 255,
+            "deep.png": ONE * np.uint16(65535),
             "bits.png": ONE > 0,
             "palette.png": paletted(ONE, COLOURS),
             "inverted.png": paletted(1 - ONE, [(255, 255, 255), (0, 0, 0)]),
@@ -128,8 +129,10 @@ def test_a_jpeg_mask_gives_the_classes_drawn(tmp_path, pixels, truth, quality):
     assert (lossy != clean).mean() < 0.005
 
 
-def test_a_smoothly_resized_mask_is_one_class(tmp_path):
-    soft = Image.fromarray(ONE * 255).resize((128, 96), Image.Resampling.BILINEAR)
+@pytest.mark.parametrize("size", [(128, 96), (32, 24), (77, 50)])
+@pytest.mark.parametrize("method", [Image.Resampling.BILINEAR, Image.Resampling.BOX])
+def test_a_smoothly_resized_mask_is_one_class(tmp_path, size, method):
+    soft = Image.fromarray(ONE * 255).resize(size, method)
     mask = io.read_mask(picture(tmp_path / "a.png", soft))
     assert np.array_equal(mask.label_map(), (np.array(soft) > 127) * 255)
 

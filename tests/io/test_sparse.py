@@ -28,6 +28,7 @@ def slabs(planes):
         {1: [12, 13, 22, 32]},
         {2: list(range(10, 39, 2))},
         {2: [24]},
+        {0: [5, 6, 19, 20, 34, 35]},
         {2: [14, 15, 24, 25, 33, 34]},
         {0: [20], 1: [22], 2: [24]},
         {0: [12, 25], 2: [10, 15, 20, 25, 30, 35]},
@@ -42,6 +43,11 @@ def test_only_the_drawn_slices_are_known(planes):
 
 def test_a_block_of_adjacent_slices_is_known_in_its_plane():
     known = slabs({1: [20, 21, 22, 23]})
+    assert np.array_equal(annotation(ball() * known).as_sparse().weight.expand(SHAPE), known)
+
+
+def test_the_flag_keeps_gaps_between_thick_blocks_unlabelled():
+    known = slabs({0: [5, 6, 7, 19, 20, 21, 33, 34, 35]})
     assert np.array_equal(annotation(ball() * known).as_sparse().weight.expand(SHAPE), known)
 
 

@@ -21,11 +21,13 @@ _WEIGHTINGS = {
     "PD": r"(?<![a-z])pdw?(?![a-z])|proton",
 }
 _CONTRAST = r"\+ ?c(?![a-z])|post|(?<![a-z])(gd|gad[a-z]*|ce|km|t1ce?)(?![a-z])"
+_SAME_MODALITY = {"CR": "DX", "RG": "DX", "OT": "", "SC": ""}
 _NO_AGENT = "", "none", "no", "n"
 
 
 def traits_of(dataset: Dataset) -> SeriesTraits:
     modality = str(dataset.get("Modality") or "")
+    modality = _SAME_MODALITY.get(modality, modality)
     description = _words(dataset.get("SeriesDescription"))
     agent = _words(dataset.get("ContrastBolusAgent")) not in _NO_AGENT
     axes = orientation(dataset)

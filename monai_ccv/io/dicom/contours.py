@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...context.sparse import bounding_box
+
 _NUDGE = 0.01
 """Pixel centres this close to a contour lie on it. Some tools draw through the centres."""
 
@@ -35,10 +37,9 @@ def trace(inside: np.ndarray) -> Iterator[np.ndarray]:
     """Contours that pass halfway between inside and outside centres; holes get their own."""
     from skimage.measure import find_contours
 
-    rows, columns = np.flatnonzero(inside.any(axis=1)), np.flatnonzero(inside.any(axis=0))
-    box = np.pad(inside[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], 1)
-    for closed in find_contours(box, 0.5):
-        points = closed[:-1] + np.array([rows[0] - 1, columns[0] - 1])
+    rows, columns = bounding_box(inside)
+    for closed in find_contours(np.pad(inside[rows, columns], 1), 0.5):
+        points = closed[:-1] + np.array([rows.start - 1, columns.start - 1])
         steps = np.roll(points, -1, axis=0) - points
         yield points[(steps != np.roll(steps, 1, axis=0)).any(axis=1)]  # corners only
 

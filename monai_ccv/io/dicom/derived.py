@@ -44,7 +44,9 @@ def file_with_source(mask: Dataset, source: Dataset) -> None:
 def item(**attributes: Any) -> Dataset:
     """A data set of these attributes, less empty sequences, which DICOM wants left out."""
     dataset = Dataset()
-    dataset.update({keyword: value for keyword, value in attributes.items() if value != []})
+    for keyword, value in attributes.items():
+        if value != []:
+            setattr(dataset, keyword, value)
     return dataset
 
 

@@ -66,7 +66,7 @@ def _segmentation(
     )
 
 
-def _segment(number: int, label: Label) -> Dataset:
+def _segment(number: int, label: Label) -> hd.seg.SegmentDescription:
     segment = hd.seg.SegmentDescription(
         segment_number=number,
         segment_label=derived.text(label.name, 64) or f"class {label.value}",

@@ -29,7 +29,7 @@ def write_seg(
         slices = {(uids[file], frame): n for n, (file, frame) in enumerate(stack.frames)}
         try:
             seg = lay_out(_frames_needed(planes, labels), stack, labels, description)
-        except (ValueError, AttributeError, TypeError, KeyError, RuntimeError):
+        except (ValueError, AttributeError, TypeError, LookupError, RuntimeError, OverflowError):
             raise InputError(
                 f"{stack.case.source} has a header from which no valid SEG can be made; "
                 "use --format nrrd."

@@ -23,6 +23,7 @@ _NOT_SCANS = {
     "RTDOSE": "a dose grid, not a scan",
     "SR": "a report, not a scan",
 }
+_CAPTURE = "a dose report or screen capture"
 _PROJECTIONS = "CR", "DX", "MG", "US", "XA", "RF"
 
 
@@ -36,7 +37,9 @@ class _Image:
     number: int | None
     size: tuple[int, int]
     traits: SeriesTraits
-    axes: np.ndarray | None
+    capture: bool
+    """A picture made from a CT, MR or PET scan, rather than one of its slices."""
+    axes: np.ndarray
     position: tuple[float, ...] | None
     """None unless the file is one slice of a stack."""
 
@@ -58,7 +61,11 @@ def find_series(paths: list[Path], root: Path | None) -> tuple[list[Case], list[
             damaged[path] = str(error)
 
     scans: list[list[_Image]] = []
-    for images in _joined(groups.values()):
+    scanned = {one.traits.study for images in groups.values() for one in images if not one.capture}
+    for images in _joined(groups.values(), root):
+        if images[0].traits.study in scanned and all(one.capture for one in images):
+            skipped += [(one.path, _CAPTURE) for one in images]
+            continue
         stacks = _parallel_stacks(_distinct([one for one in images if one.position], skipped))
         others = [[one] for one in images if not one.position]
         if stacks and max(map(len, stacks)) > 2:
@@ -68,7 +75,7 @@ def find_series(paths: list[Path], root: Path | None) -> tuple[list[Case], list[
             stacks, others = [stack for stack in stacks if len(stack) > 1], []
         scans += stacks + others
 
-    homes = [Path(os.path.commonpath([one.path.parent for one in scan])) for scan in scans]
+    homes = [_home(scan) for scan in scans]
     sharing = Counter(homes)
     for scan, home in zip(scans, homes, strict=True):
         name = name_under(root, home, folder=True)
@@ -105,6 +112,10 @@ def masks_referring(cases: Iterable[Case], paths: Iterable[Path]) -> dict[str, l
     return found
 
 
+def _home(images: list[_Image]) -> Path:
+    return Path(os.path.commonpath([one.path.parent for one in images]))
+
+
 def _may_be_slice_of(path: Path, scan: list[_Image]) -> bool:
     """Whether what is left of a damaged file fits a series, which would then be incomplete."""
     if path.parent not in {one.path.parent for one in scan}:
@@ -125,40 +136,51 @@ def _may_be_slice_of(path: Path, scan: list[_Image]) -> bool:
 def _reason_to_skip(dataset: Dataset) -> str | None:
     if dataset.get("Modality") in _NOT_SCANS:
         return _NOT_SCANS[dataset.Modality]
-    storage = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
     if "Rows" not in dataset:
-        if not storage or "Image Storage" in storage.name:
+        if not _storage(dataset) or "Image Storage" in _storage(dataset):
             raise EOFError  # an image whose header breaks off
         return "DICOM without an image"
     if is_scout(dataset):
         return "a scout"
-    kinds = set(dataset.get("ImageType") or ())
-    captured = bool(storage) and "Secondary Capture" in storage.name
-    sectional = dataset.get("Modality") in ("CT", "MR", "PT") and headers.position(dataset) is None
-    report = "dose" in str(dataset.get("SeriesDescription")).lower() or "SECONDARY" in kinds
-    if kinds & {"SCREEN SAVE", "DOSE_INFO"} or (captured and sectional and report):
-        return "a dose report or screen capture"
+    dose = "dose" in str(dataset.get("SeriesDescription")).lower()
+    saved_screen = {"SCREEN SAVE", "DOSE_INFO"} & set(dataset.get("ImageType") or ())
+    if headers.position(dataset) is None and (
+        saved_screen or (dose and "Capture" in _storage(dataset))
+    ):
+        return _CAPTURE
     return None
+
+
+def _storage(dataset: Dataset) -> str:
+    uid = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
+    return str(uid.name) if uid else ""
 
 
 def _summary(dataset: Dataset, path: Path) -> _Image:
     axes, position = headers.orientation(dataset), headers.position(dataset)
     alone = headers.frame_count(dataset) > 1 or dataset.get("Modality") in _PROJECTIONS
-    number = dataset.get("SeriesNumber")
+    number, series = dataset.get("SeriesNumber"), dataset.get("SeriesInstanceUID") or path.parent
     return _Image(
         path,
-        f"{dataset.get('StudyInstanceUID')} {dataset.get('SeriesInstanceUID')} {number}",
+        f"{dataset.get('StudyInstanceUID')} {series} {number}",
         str(dataset.get("SOPInstanceUID")),
         int(number) if isinstance(number, int) else None,
         (dataset.Rows, dataset.Columns),
         traits_of(dataset),
-        axes,
+        position is None
+        and dataset.get("Modality") in ("CT", "MR", "PT")
+        and "Secondary Capture" in _storage(dataset),
+        np.zeros((2, 3)) if axes is None else axes,
         None if alone or axes is None or position is None else tuple(position),
     )
 
 
-def _joined(groups: Iterable[list[_Image]]) -> list[list[_Image]]:
-    """Reunite a series that is spread over folders. Copies of one series stay apart."""
+def _joined(groups: Iterable[list[_Image]], root: Path | None) -> list[list[_Image]]:
+    """Reunite a series that is spread over folders.
+
+    Copies of one series stay apart, and so do stacks in the input's own top folders: the user
+    made those cases.
+    """
     by_series = defaultdict(list)
     for group in groups:
         by_series[group[0].series].append(group)
@@ -166,6 +188,8 @@ def _joined(groups: Iterable[list[_Image]]) -> list[list[_Image]]:
     for parts in by_series.values():
         positions = [one.position for part in parts for one in part]
         spread = None not in positions and len(set(positions)) == len(positions)
+        if _home([part[0] for part in parts]) == root:
+            spread = spread and min(map(len, parts)) == 1
         joined += [[one for part in parts for one in part]] if spread else parts
     return joined
 

@@ -65,7 +65,10 @@ def _geometry(
 
     for file, frame in frames:
         turned = np.abs(headers.orientation(datasets[file], frame) - axes).max() > 2e-3
-        if turned or not np.allclose(headers.pixel_spacing(datasets[file], frame), spacing, 1e-3):
+        if (
+            turned
+            or np.abs(headers.pixel_spacing(datasets[file], frame) / spacing - 1).max() > 1e-3
+        ):
             raise InputError(
                 f"{case.source} has slices that differ in direction or pixel size; "
                 "export one stack of parallel slices."
