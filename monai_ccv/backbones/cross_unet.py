@@ -18,6 +18,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+_CACHED = 2**20  # numbers in a map that still fits the processor's cache
+
 Maps = tuple[Tensor, Tensor]
 """The query's maps and the examples'."""
 
@@ -69,7 +71,7 @@ class CrossBlock(nn.Module):
         kernels = weight.chunk(len(groups), dim=1)
         total = _convolve(groups[0], kernels[0], bias)
         for maps, kernel in zip(groups[1:], kernels[1:], strict=True):
-            total = _convolve(maps, kernel).add_(total)
+            total = total + _convolve(maps, kernel)
         return total
 
     def branch(self, name: str, crossed: Tensor) -> Tensor:
@@ -100,8 +102,9 @@ class CrossUNet(nn.Module):
         """
         shares = self._examples_shares(torch.cat([examples, masks], dim=2).movedim(2, -1))
         targets = queries.unsqueeze(-1)
-        if queries.is_cpu and len(examples) == 1:  # one query's maps fit the processor's cache
-            return torch.cat([self._logits(target, shares) for target in targets.split(1)])
+        if queries.is_cpu and len(examples) == 1:
+            at_once = max(1, _CACHED // shares[1].numel())
+            return torch.cat([self._logits(some, shares) for some in targets.split(at_once)])
         return self._logits(targets, shares)
 
     def _examples_shares(self, pairs: Tensor) -> Maps:

@@ -8,6 +8,7 @@ import typer
 
 from ..errors import InputError
 from . import options
+from .startup import load_libraries
 
 
 def _folder(text: str) -> Any:
@@ -43,13 +44,14 @@ def evaluate(
     if sum(map(bool, (predictions, examples, split))) != 1:
         raise InputError("Say what to score with one of --predictions, --examples and --split.")
 
+    load_libraries()
     from ..context.examples import Examples
     from ..evaluation.score_summary import ScoreSummary
     from ..evaluation.scoring import MaskFolder, Score, ScoreInferer, ScoreMasks
     from ..evaluation.split import split as split_cases
     from ..inferers import CycleContextInferer
     from ..pipeline import find_queries
-    from .common import exit_for, load_examples, load_network, run_job
+    from .common import load_examples, load_network, run_job
 
     summarise = ScoreSummary(baseline)
     shown = load_examples(examples, sparse) if examples else None
@@ -72,4 +74,4 @@ def evaluate(
         job = ScoreMasks(MaskFolder(found.cases, predictions), known, tolerance, sparse)
     evaluator = run_job(job, found, output)
     summarise(evaluator)
-    exit_for(evaluator)
+    evaluator.raise_if_failed()

@@ -7,6 +7,7 @@ import typer
 
 from ..errors import InputError
 from . import options
+from .startup import load_libraries
 
 
 def tables(
@@ -45,6 +46,7 @@ def tables(
 
     Run it again to finish an interrupted run. Several runs with one --output share the work.
     """
+    load_libraries()
     from rich.progress import track
 
     from ..backbones import Dino

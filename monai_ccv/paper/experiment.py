@@ -48,7 +48,7 @@ class Experiment:
         self.device = next(chain(backbone.parameters(), [torch.empty(0)])).device
         self.folder = folder / key(
             [[example.fingerprint for example in part] for part in data.cases[1:]],
-            (data.value, backbone.fingerprint, backbone.side, backbone.learning_rate),
+            (data.value, backbone.fingerprint, backbone.side),
             (encoder.fingerprint, self.count, seed),
         )
         self._pair = cache(self._load_pair)
@@ -63,7 +63,7 @@ class Experiment:
 
     def trial(self, query: Example, methods: Mapping[str, Method]) -> Work:
         """A JSON file of each method's Dice, and beside it a PNG of the method "CCV" at work."""
-        path = self.folder / f"{key(query.fingerprint, methods)}.json"
+        path = self.folder / f"{key(query.fingerprint, methods, self.backbone.learning_rate)}.json"
         return Work(path, partial(self._try, query, methods, path.with_suffix(".png")))
 
     @torch.no_grad()

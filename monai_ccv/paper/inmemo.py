@@ -12,7 +12,7 @@ from ..backbones.base import Backbone
 from ..cycle.prompts import BorderPrompt
 from ..cycle.verification import accuracy
 
-STEPS, CHECKS, QUERIES = 200, 4, 4
+STEPS, CHECKS, QUERIES, RATE = 200, 4, 4, 0.01
 
 Pairs = tuple[Tensor, Tensor]
 """Pictures and their masks."""
@@ -56,7 +56,7 @@ class InMeMo(nn.Module):
             score = sum(float(self.dice(backbone, pool(i), q, soft=False)) for i, q in trials)
             return score, deepcopy(self.state_dict())
 
-        optimiser = torch.optim.Adam(self.parameters(), lr=backbone.learning_rate)
+        optimiser = torch.optim.Adam(self.parameters(), lr=RATE)
         checkpoints = [checkpoint()]
         for _ in range(CHECKS):
             for _ in range(STEPS // CHECKS):

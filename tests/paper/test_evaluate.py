@@ -1,5 +1,6 @@
 import csv
 import shutil
+import sys
 from pathlib import Path
 
 import nibabel
@@ -119,7 +120,7 @@ def test_the_split_scores_three_fifths_and_an_example_is_never_scored(data, tmp_
     assert all("one of the examples" in row["reason"] for row in rows)
 
 
-def test_the_bundle_scores_as_the_command_does(data, tmp_path, small):
+def test_the_bundle_scores_as_the_command_does(data, tmp_path, small, monkeypatch):
     examples = write_data_set(tmp_path / "examples", 2, seed=1)
     rows = evaluate(data, tmp_path / "command", examples=examples, cycle="off", **small)
     folders = {"examples": examples, "dataset": data / "images", "masks": data / "masks"}
@@ -132,7 +133,8 @@ def test_the_bundle_scores_as_the_command_does(data, tmp_path, small):
         **small,
         **{f"{name}_dir": str(folder) for name, folder in folders.items()},
     )
-    workflow.parser.parse()
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)  # the bundle sets its own
+    workflow.initialize()
     workflow.run()
     assert table(tmp_path / "bundle/results.csv") == rows
     assert table(tmp_path / "bundle/summary.csv")[0]["difference"] == "0.0"
