@@ -33,7 +33,7 @@ class Score(NamedTuple):
 
 
 def write_slices(folder: Path) -> None:
-    """Write axial slices, 1 mm apart, as `examples/`, `scans/`, and the latter's `truth/`."""
+    """Write axial slices as `examples/`, `scans/`, and the latter's `truth/`."""
     from nilearn import datasets
 
     if folder.exists() and any(folder.iterdir()) and not (folder / _MARKER).exists():
@@ -80,7 +80,7 @@ def mean_dice(scores: Sequence[Score]) -> Score:
 
 
 def draw(folder: Path, scores: dict[str, list[Score]]) -> Image.Image:
-    """An example, then three unseen slices, each bare and outlined."""
+    """An example, then four unseen slices, each bare and outlined."""
     example, unseen = _name(_SHOWN[2]), [_name(index) for index in _UNSEEN[1::3][1:]]
     columns = [("examples/images", "examples/masks", example, f"1 of {len(_SHOWN)} examples")]
     for name in unseen:
