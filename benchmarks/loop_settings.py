@@ -6,6 +6,7 @@ python -m benchmarks.loop_settings DATA... --backbone universeg --weights FILE -
 import argparse
 from pathlib import Path
 
+from monai_ccv.backbones import Dino
 from monai_ccv.cli.common import load_network
 from monai_ccv.cycle.settings import Settings
 from monai_ccv.paper.datasets import read_data_sets
@@ -34,7 +35,8 @@ def main() -> None:
         grid.append(Settings(learning_rate=rate, mask="soft", keep="best"))
     methods = {f"{s.learning_rate} {s.mask} {s.keep}": Method("random", s) for s in grid}
     backbone, encoder = load_network(args.backbone, args.weights, args.device), Encoder()
-    backbone.int8 = False
+    if isinstance(backbone, Dino):
+        backbone.int8 = False
     data_sets = [one for folder in args.data for one in read_data_sets(folder)]
     experiments = [Experiment(one, backbone, encoder, args.output) for one in data_sets]
     trials = run(experiments, methods, part="val", limit=args.limit)

@@ -12,6 +12,7 @@ from torch.utils.checkpoint import checkpoint
 from ..errors import InputError
 from ..weights import sha256
 from .binary import BinaryBackbone
+from .saved import load_saved
 
 REPO = "BAAI/seggpt-vit-large"
 _FILES = ["config.json", "*.safetensors"]
@@ -37,7 +38,7 @@ class SegGPT(BinaryBackbone):
         super().__init__()
         folder = Path(weights).expanduser() if weights else _download()
         self.folder = folder.parent if folder.is_file() else folder
-        self.model = _load(self.folder)
+        self.model = load_saved(self.folder, "SegGptForImageSegmentation", ["seggpt"], _REMEDY)
         self.side = self.model.config.image_size[1]
         encoder = self.model.model.encoder
         encoder.layers = nn.ModuleList(map(_Recomputed, encoder.layers))
@@ -78,29 +79,6 @@ class _Recomputed(nn.Module):
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return checkpoint(self.layer, *args, use_reentrant=False, **kwargs)
-
-
-def _load(folder: Path) -> Any:
-    from transformers import SegGptForImageSegmentation
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
-    wrong = InputError(f"{folder} does not hold SegGPT's weights; {_REMEDY}.")
-    try:
-        # Another model's folder would otherwise be built at SegGPT's full size before it failed.
-        config, _ = SegGptForImageSegmentation.config_class.get_config_dict(
-            folder, local_files_only=True
-        )
-        if config.get("model_type") != "seggpt":
-            raise ValueError(f"the model is a {config.get('model_type')}")
-        model, report = SegGptForImageSegmentation.from_pretrained(
-            folder, local_files_only=True, use_safetensors=True, output_loading_info=True
-        )
-    except Exception as error:  # transformers and safetensors have many kinds of their own
-        raise wrong from error
-    if report["missing_keys"]:  # transformers has filled these with random numbers
-        raise wrong
-    return model.float()
 
 
 def _download() -> Path:

@@ -60,9 +60,11 @@ def evaluate(
     known = MaskFolder(found.cases, masks)
     if split:
         test, _, pool = split_cases(found.cases)
+        if not pool:
+            raise InputError("--split needs at least three scans; add more, or give --examples.")
         shown = Examples.from_pairs([(case, known.path(case)) for case in pool], sparse=sparse)
         found = replace(found, cases=tuple(test))
-        typer.echo(f"Scoring {len(test)} cases, with {len(pool)} others as the examples.")
+        typer.echo(f"Split: {len(pool)} as the examples, {len(test)} to score.")
 
     job: Score
     if shown:

@@ -17,7 +17,7 @@ class Interval:
 
     def __format__(self, spec: str) -> str:
         mean, low, high = (f"{x:+{spec or '.2f'}}" for x in (self.mean, self.low, self.high))
-        return f"{mean} ({low} to {high})"
+        return mean if np.isnan(self.low) else f"{mean} ({low} to {high})"
 
 
 def paired_difference(

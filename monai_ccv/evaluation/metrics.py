@@ -1,6 +1,7 @@
 """One class of one mask, against the known one."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from monai.metrics import compute_dice, compute_hausdorff_distance, compute_surface_dice
 from monai.transforms.utils import generate_spatial_bounding_box
@@ -37,7 +38,7 @@ def compare(
         return {"dice": float(agree), "surface_dice": float(agree), "hd95": 0.0 if agree else None}
     box = tuple(map(slice, *generate_spatial_bounding_box((found | truth)[None])))
     ours, theirs = found[box][None, None], truth[box][None, None]
-    both = {"include_background": True, "spacing": list(map(float, spacing))}
+    both: dict[str, Any] = {"include_background": True, "spacing": list(map(float, spacing))}
     return {
         "dice": float(compute_dice(ours, theirs)),
         "surface_dice": float(compute_surface_dice(ours, theirs, [tolerance], **both)),

@@ -68,8 +68,8 @@ class ScoreSummary:
             scores, baseline = ours[value, metric], theirs[value, metric]
             if not scores:
                 continue
-            row = {"class": value, "name": name, "metric": metric, "cases": len(scores)}
-            row["mean"] = fmean(scores.values())
+            row: dict[str, Any] = {"class": value, "name": name, "metric": metric}
+            row |= {"cases": len(scores), "mean": fmean(scores.values())}
             if pairs := [(scores[case], baseline[case]) for case in scores if case in baseline]:
                 change = paired_difference(*zip(*pairs, strict=True))
                 row |= {"pairs": len(pairs), "difference": change.mean}

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import io
-from ..errors import InputError
+from ..backbones.saved import load_saved
 from ..weights import DINOV2_SMALL, locate
 from .datasets import resize
 
@@ -20,7 +20,7 @@ class Encoder:
     """Pictures to embeddings, by the pooled output of a transformers model.
 
     Args:
-        folder: a saved vision model, such as CLIP, which the paper uses. By default DINOv2-small.
+        folder: a saved CLIP, which the paper uses, or DINOv2. By default DINOv2-small.
     """
 
     def __init__(self, folder: Path | None = None) -> None:
@@ -31,23 +31,9 @@ class Encoder:
 
     @cached_property
     def _model(self) -> Any:
-        from transformers import AutoModel
-        from transformers.utils import logging
-
-        logging.disable_progress_bar()
-        wrong = InputError(
-            f"{self.folder} does not hold a vision model's weights; give --encoder a folder with "
-            "the config.json and model.safetensors of CLIP or DINOv2."
-        )
-        try:
-            model, report = AutoModel.from_pretrained(
-                self.folder, local_files_only=True, use_safetensors=True, output_loading_info=True
-            )
-        except Exception as error:  # transformers and safetensors have many kinds of their own
-            raise wrong from error
-        if report["missing_keys"]:
-            raise wrong
-        return getattr(model, "vision_model", model).float()
+        remedy = "give --encoder a folder with its config.json and model.safetensors"
+        model = load_saved(self.folder, "AutoModel", ["clip", "dinov2"], remedy)
+        return getattr(model, "vision_model", model)
 
     @torch.no_grad()
     def __call__(self, pictures: Tensor) -> Tensor:

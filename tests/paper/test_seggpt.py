@@ -71,5 +71,5 @@ def test_it_never_falls_back_to_random_weights(seggpt_folder, tmp_path, fault):
         (folder / "model.safetensors").unlink()
     if fault == "other model":
         (folder / "config.json").write_text('{"model_type": "dinov2"}')
-    with pytest.raises(InputError, match="does not hold SegGPT's weights"):
+    with pytest.raises(InputError, match="does not hold the weights of seggpt"):
         SegGPT(folder)
