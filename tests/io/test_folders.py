@@ -95,7 +95,8 @@ def test_a_detached_file_of_voxels_is_part_of_the_case(tmp_path):
     [
         '{"0": "background", "1": "foie é", "2": {"name": "007", "colour": "#0a141e"}}',
         '\ufeff{"version": 1, "labels": {"foie é": 1, "007": {"value": 2, "color": [10, 20, 30]}}}',
-        '[{"id": "01", "name": " foie\\u00a0é\\u0000"}, {"Value": 2.0, "Name": "007", "RGB": "rgb(10,20,30)"}]',
+        '[{"id": "01", "name": " foie\\u00a0é\\u0000"},'
+        ' {"Value": 2.0, "Name": "007", "RGB": "rgb(10,20,30)"}]',
     ],
 )
 def test_label_tables_are_read_as_meant(tmp_path, table):
