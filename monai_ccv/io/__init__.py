@@ -17,12 +17,12 @@ Writing:
     `mask_path(case, output, format=None) -> Path`
     `write_mask(annotation, case=, labels=, path=, description="", format=None)`
     `measure(annotation, value, image) -> (size, unit)`
-    `with atomic_write(path) as temporary: ...`, `remove_partial_files(folder)`
+    `with atomic_write(path) as temporary: ...`
 
 Every fault that a user can mend is an `InputError`.
 """
 
-from .atomic import atomic_write, remove_partial_files
+from .atomic import atomic_write
 from .case import Case, fingerprint
 from .discovery import Found, as_case, find_cases
 from .folders import ExampleFiles, find_examples
@@ -52,6 +52,5 @@ __all__ = [
     "read_label_file",
     "read_labels",
     "read_mask",
-    "remove_partial_files",
     "write_mask",
 ]

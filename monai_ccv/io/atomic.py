@@ -20,9 +20,3 @@ def atomic_write(path: str | Path) -> Iterator[Path]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
-
-
-def remove_partial_files(folder: str | Path) -> None:
-    """Delete what `atomic_write` left under `folder` when its process was killed."""
-    for path in Path(folder).rglob(".partial-" + "[0-9a-f]" * 12 + "*"):
-        path.unlink(missing_ok=True)

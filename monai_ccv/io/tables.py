@@ -66,11 +66,7 @@ def read_label_file(path: Path) -> tuple[Mark, ...]:
 
 
 def datastore_names(mask: Path, present: set[int]) -> dict[int, str]:
-    """The names that MONAI Label recorded for `labels/TAG/CASE`, by voxel value.
-
-    3D Slicer's `idx` counts segments that it did not export, while the voxels count those that it
-    did. Names are given only where the voxels show which count was used.
-    """
+    """The names that MONAI Label recorded for `labels/TAG/CASE`, by voxel value."""
     store = mask.parent.parent.with_name("datastore_v2.json") if len(mask.parts) > 2 else None
     if not (store and mask.parent.parent.name == "labels" and store.is_file()):
         return {}
@@ -83,7 +79,16 @@ def datastore_names(mask: Path, present: set[int]) -> dict[int, str]:
         raise
     except (KeyError, TypeError, ValueError, AttributeError):
         return {}
-    by_index.pop(0, None)
+    return segment_names(by_index, present)
+
+
+def segment_names(by_index: dict[int, str], present: set[int]) -> dict[int, str]:
+    """A MONAI Label client's names by `idx`, as names by voxel value.
+
+    3D Slicer's `idx` counts segments that it did not export, while the voxels count those that it
+    did. Names are given only where the values `present` show which count was used.
+    """
+    by_index = {index: name for index, name in by_index.items() if index}
     by_rank = dict(enumerate((by_index[index] for index in sorted(by_index)), 1))
     fitting = [names for names in (by_index, by_rank) if present <= set(names)]
     agree = all(names[value] == fitting[0][value] for names in fitting for value in present)
