@@ -12,6 +12,8 @@ from .evaluate import evaluate
 from .exits import exit_if_explained
 from .fetch import bundle, fetch
 from .segment import segment
+from .serve import app as label_app
+from .serve import install, serve
 from .tables import tables
 from .unimed import app as unimed
 from .verify import verify
@@ -23,8 +25,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # these would print variables, and so patients' headers
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (segment, verify, check, evaluate, tables, demo, fetch, bundle):
+for command in (segment, verify, check, evaluate, tables, demo, fetch, bundle, serve, install):
     app.command()(command)
+app.command("app")(label_app)
 app.add_typer(unimed, name="unimed")
 
 

@@ -12,7 +12,6 @@ from ..devices import choose_device
 from ..evaluation.engine import CaseEvaluator
 from ..evaluation.jobs import Job
 from ..evaluation.progress import Progress
-from ..evaluation.workers import terminate_as_interrupt as _terminate_as_interrupt  # noqa: F401
 
 
 def load_network(
@@ -46,7 +45,7 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
 def run_job(
     job: Job, found: io.Found, output: Path, mask_format: str | None = None
 ) -> CaseEvaluator:
-    """Work through the cases, with progress. The caller ends with `exit_for`."""
+    """Work through the cases, with progress. The caller ends with `raise_if_failed`."""
     evaluator = CaseEvaluator(
         found.cases,
         job,
@@ -57,8 +56,3 @@ def run_job(
     )
     evaluator.run()
     return evaluator
-
-
-def exit_for(evaluator: CaseEvaluator) -> None:
-    """Exit with status 1 if any case failed."""
-    evaluator.raise_if_failed()

@@ -26,10 +26,10 @@ def segment(
     from ..evaluation.jobs import Segment
     from ..inferers import CycleContextInferer
     from ..pipeline import find_queries
-    from .common import exit_for, load_examples, load_network, run_job
+    from .common import load_examples, load_network, run_job
 
     known = load_examples(examples, sparse)
     found = find_queries(inputs, output, examples=known, apart=[examples], all_series=all_series)
     inferer = CycleContextInferer(known, cycle=cycle.value, sparse=sparse)
     job = Segment(inferer, load_network(backbone.value, weights, device, fast))
-    exit_for(run_job(job, found, output, format.value if format else None))
+    run_job(job, found, output, format.value if format else None).raise_if_failed()

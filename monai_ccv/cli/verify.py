@@ -32,11 +32,11 @@ def verify(
     from ..evaluation.verifying import Verify
     from ..inferers import CycleContextInferer
     from ..pipeline import find_queries
-    from .common import exit_for, load_examples, load_network, run_job
+    from .common import load_examples, load_network, run_job
 
     known = load_examples(examples, sparse)
     apart = [examples, masks]
     found = find_queries(inputs, output, examples=known, apart=apart, all_series=all_series)
     network = load_network(backbone.value, weights, device, fast)
     job = Verify(CycleContextInferer(known, sparse=sparse), network, MaskFolder(found.cases, masks))
-    exit_for(run_job(job, found, output))
+    run_job(job, found, output).raise_if_failed()
