@@ -90,10 +90,8 @@ def main() -> None:
     torch.manual_seed(0)
     real = RealTasks([args.data / name / "pool" for name in SEEN], args.side, args.device)
     state = train(real, args).state_dict()
-    save_file(state, args.output)
-    backbone = UniverSeg(args.output).to(args.device)
-    backbone.side = args.side
-    report_context_use(backbone, args.data, args.device)
+    save_file(state, args.output, metadata={"side": str(args.side)})
+    report_context_use(UniverSeg(args.output).to(args.device), args.data, args.device)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,8 @@ class UniverSeg(BinaryBackbone):
     Args:
         weights: a state dict with the official key names, as a `.pt` or `.safetensors` file or in
             memory; a folder that holds the released file; or a model from the `universeg` package.
-            By default the released weights download once, after their terms are shown.
+            By default the released weights download once, after their terms are shown. The metadata
+            of a `.safetensors` file may give the `side` that it was trained at.
     """
 
     side = 128
@@ -44,7 +45,8 @@ class UniverSeg(BinaryBackbone):
         if weights is None:
             source = weights = download()
         try:
-            state = _read(weights)
+            state, notes = _read(weights)
+            self.side = int(notes.get("side", self.side))
             levels = len({key.split(".")[1] for key in state if key.startswith("enc_blocks.")})
             self.network = CrossUNet(state["out_conv.conv.weight"].shape[1], levels)
             self.network.load_state_dict(state, strict=True)
@@ -59,7 +61,7 @@ class UniverSeg(BinaryBackbone):
 
     @property
     def fingerprint(self) -> str:
-        return f"universeg:{self._hash}"
+        return f"universeg:{self._hash}:{self.side}"
 
     def encode(self, images: Tensor) -> Tensor:
         return grey(images)
@@ -90,15 +92,19 @@ def download() -> Path:
     return path
 
 
-def _read(weights: str | Path | Mapping[str, Tensor] | nn.Module) -> Mapping[str, Tensor]:
+def _read(
+    weights: str | Path | Mapping[str, Tensor] | nn.Module,
+) -> tuple[Mapping[str, Tensor], Mapping[str, str]]:
+    """The state dict, and its file's metadata."""
     if isinstance(weights, nn.Module):
-        return weights.state_dict()
+        return weights.state_dict(), {}
     if isinstance(weights, Mapping):
-        return weights
+        return weights, {}
     path = Path(weights).expanduser()
     path = path / FILE if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"{path} does not exist; get {URL} and pass it as --weights.")
     if path.suffix == ".safetensors":
-        return safetensors.torch.load_file(path)
-    return torch.load(path, map_location="cpu", weights_only=True)
+        with safetensors.safe_open(path, "pt") as file:
+            return safetensors.torch.load_file(path), file.metadata() or {}
+    return torch.load(path, map_location="cpu", weights_only=True), {}

@@ -11,7 +11,6 @@ from monai.bundle import ConfigWorkflow
 from PIL import Image
 from safetensors.torch import save_file
 
-from monai_ccv.backbones.universeg import UniverSeg
 from monai_ccv.cli import main
 from monai_ccv.evaluation.metrics import compare
 from tests.paper.literal_universeg import Literal
@@ -48,10 +47,9 @@ def data(tmp_path):
 
 
 @pytest.fixture
-def small(tmp_path, monkeypatch):
-    monkeypatch.setattr(UniverSeg, "side", 32)
+def small(tmp_path):
     torch.manual_seed(0)
-    save_file(Literal(2, 2).state_dict(), tmp_path / "small.safetensors")
+    save_file(Literal(2, 2).state_dict(), tmp_path / "small.safetensors", {"side": "32"})
     return {"backbone": "universeg", "weights": str(tmp_path / "small.safetensors")}
 
 

@@ -153,10 +153,9 @@ def test_too_few_pictures_and_volumes_are_refused(tmp_path):
 def test_the_command_writes_tables_cases_and_the_figure(
     backbone, tmp_path, clip, seggpt_folder, monkeypatch
 ):
-    monkeypatch.setattr(UniverSeg, "side", 32)
     monkeypatch.setattr(protocol, "methods", lambda loop: METHODS)
     weights = {"universeg": tmp_path / "small.safetensors", "seggpt": seggpt_folder}[backbone]
-    save_file(Literal(2, 2).state_dict(), tmp_path / "small.safetensors")
+    save_file(Literal(2, 2).state_dict(), tmp_path / "small.safetensors", {"side": "32"})
     data, output = write_data_set(tmp_path / "squares", 15), tmp_path / "out"
     options = {"backbone": backbone, "weights": weights, "encoder": clip, "output": output}
     with pytest.raises(SystemExit, match="0"):

@@ -81,12 +81,14 @@ def test_unknown_examples_are_not_shown_and_an_unknown_class_is_empty():
 
 
 def test_files_and_folders_give_the_same_model(tmp_path):
-    literal, ours = pair()
+    literal, ours = pair(side=128)
     torch.save(literal.state_dict(), tmp_path / universeg.FILE)
     safetensors.torch.save_file(literal.state_dict(), tmp_path / "small.safetensors")
     for source in (tmp_path, tmp_path / universeg.FILE, str(tmp_path / "small.safetensors")):
         assert UniverSeg(source).fingerprint == ours.fingerprint
     assert UniverSeg(Literal(4, 3)).fingerprint != ours.fingerprint
+    safetensors.torch.save_file(literal.state_dict(), tmp_path / "48.safetensors", {"side": "48"})
+    assert UniverSeg(tmp_path / "48.safetensors").side == 48
 
 
 @pytest.mark.parametrize("fault", ["missing key", "extra key", "damaged", "absent"])
