@@ -58,16 +58,18 @@ class Intensity:
     def __call__(self, image: Tensor) -> Tensor:
         """(C, *spatial) to the same shape in [0, 1], as a plain tensor."""
         data = image.as_tensor() if isinstance(image, MetaTensor) else image
-        windows = torch.tensor(self.windows(image), device=image.device)
+        slices = Layout.of(image).to_slices(image)
+        windows = torch.tensor(self.windows(slices, colour=image.ndim == 3), device=image.device)
         low, high = windows.T.reshape(2, -1, *[1] * (image.ndim - 1))
         return (data - low).div_(high - low).nan_to_num_(0).clamp_(0, 1).float()
 
-    def windows(self, image: Tensor) -> list[tuple[float, float]]:
-        """Each channel's (low, high). The channels of a colour picture share theirs."""
-        slices = Layout.of(image).to_slices(image).detach().cpu().numpy()
-        if image.ndim == 3 and len(image) == 3:
-            return [self._window(_sample(slices.mean(1)), _sample(slices.max(1)))] * 3
-        samples = [_sample(slices[:, channel]) for channel in range(len(image))]
+    def windows(self, upright: Tensor, *, colour: bool) -> list[tuple[float, float]]:
+        """Each channel's (low, high) in (slices, C, H, W). With `colour`, three share one."""
+        slices = upright.detach().cpu().numpy()
+        if colour and slices.shape[1] == 3:
+            colours = np.ascontiguousarray(_thinned(slices[0]))
+            return [self._window(_finite(colours.mean(0)), _finite(colours.max(0)))] * 3
+        samples = [_sample(slices[:, channel]) for channel in range(slices.shape[1])]
         return [self._window(sample, sample) for sample in samples]
 
     def _window(self, grey: np.ndarray, brightest: np.ndarray) -> tuple[float, float]:
@@ -82,9 +84,13 @@ def _finite(values: np.ndarray) -> np.ndarray:
     return values if values.size else np.zeros(1, np.float32)
 
 
-def _sample(slices: np.ndarray) -> np.ndarray:
+def _thinned(slices: np.ndarray) -> np.ndarray:
     step = max(1, round((slices.size / _SAMPLE) ** 0.5))
-    return _finite(slices[..., ::step, ::step])
+    return slices[..., ::step, ::step]
+
+
+def _sample(slices: np.ndarray) -> np.ndarray:
+    return _finite(_thinned(slices))
 
 
 def _range(sample: np.ndarray) -> tuple[float, float]:

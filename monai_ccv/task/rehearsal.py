@@ -1,0 +1,123 @@
+"""Outline each example without it. What differs between tasks is learned from how that goes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..context.annotation import Annotation
+from .calibration import Calibration, Trial
+from .deciding import Outline
+from .edges import Lesson, fit_edges
+from .encoder import Encoder
+from .evidence import dice, gather
+from .fitting import Scans, each, rehearsed
+from .looks import Look
+from .outliner import Outliner, Viewing
+from .views import Turn
+
+_OFFSETS = torch.linspace(-0.15, 0.15, 13)
+
+
+def rehearse(
+    outliner: Outliner, encoder: Encoder, scans: Scans, turns: Sequence[Turn], verifies: bool
+) -> tuple[list[Calibration], Tensor]:
+    """Settle the outliner's thresholds, edges and cycle, in place.
+
+    Returns:
+        Each class's calibration, and the embeddings of the examples.
+    """
+    count, classes = rehearsed(scans[0]()), range(len(outliner.survey.structures))
+    searches, lessons = [], []
+    for scan, folds in each(scans, count):
+        viewing = Viewing(outliner, encoder, scan, folds)
+        searches.append(viewing.search)
+        lessons.append([Lesson.of(viewing.look(site), scan, folds) for site in viewing.sites()])
+    every = [lesson for some in lessons for lesson in some]
+    outliner.offsets = [_offset(every, k) for k in classes]
+    every = [replace(lesson, look=outliner.levelled(lesson.look)) for lesson in every]
+    effort = 0.4 if encoder.fast else 1.0
+    outliner.edges, share = fit_edges(every, len(classes), scan.shape[0] > 1, turns, effort)
+
+    trials: dict[bool, list[list[Trial]]] = {False: [], True: []}
+    for (scan, folds), search, some in zip(each(scans, count), searches, lessons, strict=True):
+        viewing = Viewing(outliner, encoder, scan, folds, search)
+        looks = [viewing.sharpen(lesson.look) for lesson in some]
+        # The edge network has now seen these examples, so it is credited only with what it
+        # gained on those that it had not.
+        plain = [outliner.levelled(lesson.look) for lesson in some]
+        ceiling = (
+            [1 - share * (1 - one) for one in scores(viewing, viewing.decide(plain, False))]
+            if outliner.edges
+            else [1.0] * len(classes)
+        )
+        for cycle in {False, verifies}:
+            trials[cycle].append(_trials(viewing, looks, cycle, ceiling, verifies))
+    outliner.verifies = verifies and not _hurts(trials[True], trials[False])
+    kept = trials[outliner.verifies]
+    calibrations = [
+        Calibration.fit([row[k] for row in kept if not np.isnan(row[k].dice)]) for k in classes
+    ]
+    outliner.sure = {k: one.typical for k, one in enumerate(calibrations) if one.cases}
+    return calibrations, torch.stack([search.embedding for search in searches])
+
+
+def scores(viewing: Viewing, outlines: Sequence[Outline]) -> list[float]:
+    """Each class's Dice against the scan's own annotation; NaN where that says nothing."""
+    truth, found = viewing.scan.annotation, Annotation(viewing.paint(outlines))
+    assert truth is not None
+    known = True if truth.weight is None else truth.weight
+    return [
+        np.nan
+        if value in truth.undeclared
+        else dice(found.mask(value) & known, truth.mask(value) & known)
+        for value in viewing.scan.values
+    ]
+
+
+def _trials(
+    viewing: Viewing, looks: list[Look], cycle: bool, ceiling: list[float], verifies: bool
+) -> list[Trial]:
+    outlines, truth = viewing.decide(looks, cycle), viewing.scan.annotation
+    assert truth is not None
+    return [
+        Trial(
+            dice=min(score, ceiling[k]),
+            evidence=gather(viewing, k, outlines[k], verifies=verifies),
+            strength=outlines[k].strength,
+            present=bool(truth.mask(viewing.scan.values[k]).any()),
+        )
+        for k, score in enumerate(scores(viewing, outlines))
+    ]
+
+
+def _hurts(cycled: list[list[Trial]], plain: list[list[Trial]]) -> bool:
+    """Whether the examples lose by the cycle, by more than chance would explain."""
+    gains = np.array(
+        [
+            a.dice - b.dice
+            for rows in zip(cycled, plain, strict=True)
+            for a, b in zip(*rows, strict=True)
+            if a.present
+        ]
+    )
+    gains = gains[~np.isnan(gains)]
+    return len(gains) > 1 and bool(gains.mean() < -gains.std(ddof=1) / len(gains) ** 0.5)
+
+
+def _offset(lessons: Sequence[Lesson], k: int) -> float:
+    """What to add to a class's scores: the mean of a few offsets, by how well each one does."""
+    belief = -((_OFFSETS / 0.05) ** 2) / 2
+    for lesson in lessons:
+        if k in lesson.look.classes:
+            i = lesson.look.classes.index(k)
+            known = lesson.known[i] > 0.5
+            truth, found = lesson.truth[i][known] > 0.5, lesson.look.scores[i][known]
+            if truth.any():
+                errors = torch.tensor(
+                    [1 - dice(found + offset > 0.5, truth) for offset in _OFFSETS]
+                )
+                belief -= 3 * (errors + 0.02).log()
+    return float(belief.softmax(0) @ _OFFSETS)
