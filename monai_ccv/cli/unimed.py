@@ -7,6 +7,7 @@ import typer
 
 from ..errors import InputError
 from . import options
+from .startup import load_libraries
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -67,6 +68,7 @@ def train(
         raise InputError(f"It is unclear what {more[0]} is for; put an option before each folder.")
     changes = {name.strip(): value for name, _, value in (s.partition("=") for s in settings or ())}
 
+    load_libraries()
     from .. import unimed
     from ..devices import choose_device
 
@@ -101,10 +103,10 @@ def predict(
     """Write masks, boxes.json, classes.csv, results.csv and report.html."""
     folder = _trained(model)
 
+    load_libraries()
     from .. import unimed
     from ..evaluation.progress import Progress
     from ..pipeline import find_queries
-    from .common import _terminate_as_interrupt, exit_for
 
     found = find_queries(inputs, output)
     predictor = unimed.UniMedPredictor(
@@ -116,11 +118,10 @@ def predict(
         skipped=found.skipped,
         val_handlers=[Progress()],
     )
-    with _terminate_as_interrupt():
-        predictor.run()
+    predictor.run()
     for path in predictor.written:
         typer.echo(f"  also:   {path}")
-    exit_for(predictor)
+    predictor.raise_if_failed()
 
 
 @app.command()
@@ -138,6 +139,7 @@ def evaluate(
     """Score a model on labelled folders: Dice, COCO mAP and mean class accuracy."""
     folder = _trained(model)
 
+    load_libraries()
     from .. import unimed
 
     network, sets = unimed.load(folder, device), [*data, *(more or ())]

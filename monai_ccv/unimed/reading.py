@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from ..task.geometry import Layout
 from ..task.intensity import Intensity
+from ..task.views import resize
 
 
 @dataclass(frozen=True)
@@ -40,4 +41,4 @@ def slices_of(image: Tensor, intensity: Intensity) -> Iterator[Tensor]:
 
 def rescale(planes: Tensor, size: tuple[int, ...]) -> Tensor:
     """(C, H, W) at another size, without aliasing."""
-    return functional.interpolate(planes[None].float(), size, mode="bilinear", antialias=True)[0]
+    return resize(planes[None].float(), size)[0]

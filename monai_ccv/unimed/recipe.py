@@ -15,9 +15,18 @@ _BUILT_IN = Path(str(files("monai_ccv.bundles") / "unimed" / "recipes"))
 _LENGTHS = ("epochs", "steps", "minutes")
 _MAY_BE_ZERO = {
     *("seed", "weight_decay", "warm_up", "encoder_rate", "dense_weight", "drop_path"),
-    *("unlabelled_weight", "referring", "blank", "jitter", "zoom", "balance"),
+    *("unlabelled_weight", "referring", "blank", "jitter", "zoom", "balance", "frozen"),
 }
-_SHARES = ("warm_up", "referring", "blank", "held_out", "drop_path", "momentum", "balance")
+_SHARES = (
+    "warm_up",
+    "referring",
+    "blank",
+    "held_out",
+    "drop_path",
+    "momentum",
+    "balance",
+    "frozen",
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,7 @@ class Recipe(Architecture):
     batch: int = 8
     learning_rate: float = 1e-4
     encoder_rate: float = 1e-4
+    frozen: float = 0.0
     weight_decay: float = 0.05
     warm_up: float = 0.01
     tasks: tuple[str, ...] = TASKS

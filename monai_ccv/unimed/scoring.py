@@ -109,21 +109,23 @@ class Tally:
 
 
 def choose_thresholds(tallies: Sequence[Tally]) -> dict[str, float]:
-    """For each class, the score that best parts pictures with it from those without.
-
-    Both kinds count the same. Of equally good scores the nearest to 0.5 is taken, and a class
-    that was nearly always there keeps 0.5: lowering it would only find lesions in healthy scans.
-    """
+    """By class name, over all the sets that declare it."""
     by_class = defaultdict(list)
     for tally in tallies:
         for seen in tally.seen:
             by_class[tally.vocabulary[seen.place].name].append((seen.score, seen.present))
-    thresholds = {}
-    for name, pairs in by_class.items():
-        scores, present = (np.array(column) for column in zip(*pairs, strict=True))
-        if min(present.sum(), (~present).sum()) >= _FEWEST:
-            ranked = np.unique(logit(scores.clip(0.01, 1 - 1e-6)))
-            cuts = sorted([0.5, *expit((ranked[1:] + ranked[:-1]) / 2)], key=lambda c: abs(c - 0.5))
-            right = [(scores[present] >= c).mean() + (scores[~present] < c).mean() for c in cuts]
-            thresholds[name] = float(cuts[int(np.argmax(right))])
-    return thresholds
+    return {name: best_threshold(*zip(*pairs, strict=True)) for name, pairs in by_class.items()}
+
+
+def best_threshold(scores: Sequence[float], present: Sequence[bool]) -> float:
+    """The score that best parts pictures with a class from those without.
+
+    Both kinds count the same. Of equally good scores the nearest to 0.5 is taken, and a class
+    that was nearly always there keeps 0.5: lowering it would only find lesions in healthy scans.
+    """
+    shown, healthy = np.compress(present, scores), np.compress(np.logical_not(present), scores)
+    if min(len(shown), len(healthy)) < _FEWEST:
+        return 0.5
+    ranked = np.unique(logit(np.clip(scores, 0.01, 1 - 1e-6)))
+    cuts = sorted([0.5, *expit((ranked[1:] + ranked[:-1]) / 2)], key=lambda cut: abs(cut - 0.5))
+    return float(max(cuts, key=lambda cut: (shown >= cut).mean() + (healthy < cut).mean()))

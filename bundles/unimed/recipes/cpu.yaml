@@ -15,4 +15,4 @@ balance: 0.5
 blank: 0.08
 momentum: 0.99
 queue: 512
-validations: 6
+validations: 5

@@ -21,9 +21,9 @@ from ...context.labels import LabelTable, Mark, merge_labels
 from ...errors import InputError
 from ...io.limits import MAX_LABEL_VALUE
 from ...io.reading import read_grid
+from ...io.tables import read_json
 from .names import Names
 from .scans import Thing
-from .tables import read_text
 
 _KEYS = ("images", "annotations", "categories")
 
@@ -40,11 +40,7 @@ class Listing:
 
 def parse(path: Path) -> dict[str, Any] | None:
     """The file's content, or None if it is some other JSON."""
-    try:
-        content = json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
-        where = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
-        raise InputError(f"{path} is not valid JSON{where}; export it again.") from None
+    content = read_json(path)
     if not isinstance(content, dict) or sum(key in content for key in _KEYS) < 2:
         return None
     if missing := [key for key in _KEYS if not isinstance(content.get(key), list)]:
@@ -158,7 +154,9 @@ def _runs(segmentation: Any, size: tuple[int, int]) -> dict[str, Any]:
             raise ValueError
         counts = segmentation["counts"]
         runs = {"size": list(size), "counts": counts}
-        return runs if isinstance(counts, str) else coco_mask.frPyObjects(runs, *size)
+        runs = runs if isinstance(counts, str) else coco_mask.frPyObjects(runs, *size)
+        _decode(runs)  # refuses runs that are longer than the picture
+        return runs
     polygons = segmentation if isinstance(segmentation[0], list) else [segmentation]
     # pycocotools takes memory by a polygon's length, however far outside the picture it runs.
     points = [np.clip(np.array(one, float), -max(size), 2 * max(size)).tolist() for one in polygons]

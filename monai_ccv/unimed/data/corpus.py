@@ -49,10 +49,9 @@ class Corpus:
         for one in validation:
             require_known(one, self.vocabulary)
         given = {scan for one in validation for scan in one.scans}
-        copies = {scan.content for scan in given}
         self.held = given or hold_out(sets, recipe.held_out, recipe.seed)
-        used = [s for one in sets for s in one.scans if s not in self.held]
-        used = [scan for scan in used if scan.content not in copies]
+        copies, videos = {s.content for s in self.held}, {s.group for s in self.held if s.group}
+        used = [scan for one in sets for scan in one.scans if scan.content not in copies]
         labelled = [scan for scan in used if self._teaches(scan)]
         if not labelled:
             raise InputError("Every labelled scan is also a validation scan; give other --data.")
@@ -64,7 +63,7 @@ class Corpus:
 
         self.training = store(labelled)
         self.validation = store([s for s in self.set_of if s in self.held and self._teaches(s)])
-        spare = [scan for scan in used if not scan.is_labelled]
+        spare = [scan for scan in used if not scan.is_labelled and scan.group not in videos]
         self.unlabelled = store(spare if recipe.unlabelled_weight else [])
 
         entries: dict[ScanSet, list[Entry]] = {one: [] for one in sets}

@@ -11,6 +11,7 @@ from ...context.examples import Examples
 from ...errors import InputError
 from ..vocabulary import plain
 from . import coco
+from .masks import read_masked
 from .names import Names
 from .results import holds_results, read_results
 from .scans import Scan, ScanSet
@@ -39,7 +40,7 @@ def read_sets(sources: Source | Sequence[Source], sparse: bool = False) -> list[
     for source in _listed(sources):
         if isinstance(source, Examples):
             source = ScanSet.of(source)
-        one = source if isinstance(source, ScanSet) else read_folder(Path(source), sparse)
+        one = source if isinstance(source, ScanSet) else read_folder(Path(source), sparse, sets)
         repeats = sum(other.name.partition(" #")[0] == one.name for other in sets)
         sets.append(replace(one, name=f"{one.name} #{repeats + 1}") if repeats else one)
     return sets
@@ -53,7 +54,7 @@ def read_unlabelled(folders: str | Path | Sequence[str | Path]) -> list[ScanSet]
     ]
 
 
-def read_folder(folder: Path, sparse: bool = False) -> ScanSet:
+def read_folder(folder: Path, sparse: bool = False, others: Sequence[ScanSet] = ()) -> ScanSet:
     """Masks, COCO files and a class table may all be there; else subfolders are classes."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; give the one that holds scans and labels.")
@@ -61,13 +62,10 @@ def read_folder(folder: Path, sparse: bool = False) -> ScanSet:
         examples, note = read_results(folder)
         return _grouped(replace(ScanSet.of(examples, _name(folder)), notes=(note,)))
     files = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
-    found = ScanSet(_name(folder), ())
     if any(path.is_dir() and path.name.lower() in _MASK_FOLDERS for path in files):
-        found = ScanSet.of(Examples.from_folder(folder, sparse), found.name)
-    if not found.scans or (folder / "images").is_dir():
-        outlined = {scan.name for scan in found.scans}
-        rest = (Scan(case) for case in _cases(folder) if case.name not in outlined)
-        found = replace(found, scans=(*found.scans, *rest))
+        found = read_masked(folder, _name(folder), sparse, others)
+    else:
+        found = ScanSet(_name(folder), tuple(map(Scan, _cases(folder))))
 
     for path in (*files, *sorted(folder.glob("annotations/*.json"))):
         if path.suffix.lower() == ".json" and (content := coco.parse(path)):
@@ -81,6 +79,10 @@ def read_folder(folder: Path, sparse: bool = False) -> ScanSet:
         found = replace(found, notes=(*found.notes, note))
     if not any(scan.is_labelled for scan in found.scans):
         found = _with_folder_classes(found, folder)
+    labelled = tuple(scan for scan in found.scans if scan.is_labelled)
+    if spare := len(found.scans) - len(labelled):
+        note = f"Left out {spare} with no label; give the folder as --unlabelled too to use them."
+        found = replace(found, scans=labelled, notes=(*found.notes, note))
     return _grouped(found)
 
 
@@ -89,7 +91,7 @@ def _listed(items: Item | Sequence[Item]) -> Iterable[Item]:
 
 
 def _name(folder: Path) -> str:
-    return "/".join(folder.absolute().parts[-2:]).lstrip("/")
+    return "/".join(folder.resolve().parts[1:][-2:])
 
 
 def _cases(folder: Path) -> tuple[io.Case, ...]:

@@ -39,9 +39,8 @@ def _scan_of(record: Record, folder: Path) -> io.Case:
         # A scan may be several files, of which the record names the first.
         for place in (source, source.parent):
             for case in io.find_cases(place, all_series=True).cases:
-                if case.source.resolve() == source and record.input_hash.startswith(
-                    case.fingerprint
-                ):
+                # A case that failed, and was then drawn by the user, has no hash on record.
+                if case.source.resolve() == source and record.input_hash in ("", case.fingerprint):
                     return replace(case, name=record.case)
     raise InputError(
         f"{source} has moved or changed since its result in {folder} was made; put it back, "

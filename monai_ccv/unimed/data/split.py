@@ -47,12 +47,13 @@ def hold_out(sets: Sequence[ScanSet], share: float, seed: int) -> set[Scan]:
         scan: [(place, name) for name in (*scan.present, ("tag", scan.tag, bool(scan.present)))]
         for place, one in enumerate(sets)
         for scan in one.scans
+        if scan.is_labelled
     }
-    totals = Counter(kind for scan in kinds if scan.is_labelled for kind in kinds[scan])
+    totals = Counter(kind for scan in kinds for kind in kinds[scan])
     held: set[Scan] = set()
     taken: Counter[object] = Counter()
     for group in sorted(groups_of(kinds), key=order):
-        adds = Counter(kind for scan in group if scan.is_labelled for kind in kinds[scan])
+        adds = Counter(kind for scan in group for kind in kinds[scan])
         wanted = any(taken[kind] < share * totals[kind] for kind in adds)
         if wanted and all(taken[k] + n <= max(_MOST, share) * totals[k] for k, n in adds.items()):
             held |= group

@@ -36,7 +36,7 @@ class Row:
     group: str | None
 
 
-def read_text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     check_file(path, MAX_TABLE_BYTES)
     try:
         return path.read_text(encoding="utf-8-sig")
@@ -64,7 +64,7 @@ def read_table(path: Path, names: Names) -> dict[str, Row]:
 
 def _lines(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """The rows under the header. The delimiter is the one by which a header can be found."""
-    lines = read_text(path).splitlines(keepends=True)
+    lines = _read_text(path).splitlines(keepends=True)
     for delimiter in ",;\t|":
         reader, places = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), {}
         try:

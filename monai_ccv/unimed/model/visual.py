@@ -34,8 +34,14 @@ def load_encoder(source: str | Path, drop_path: float) -> Any:
             config.out_indices = [last * quarter // 4 for quarter in (1, 2, 3, 4)]
             # `AutoBackbone` would ask the hub even about a folder.
             backbone = MODEL_FOR_BACKBONE_MAPPING[type(config)]
-            return backbone.from_pretrained(source, config=config, dtype=torch.float32)
-    except (OSError, ValueError, AttributeError, KeyError) as error:
+            encoder, report = backbone.from_pretrained(
+                source, config=config, dtype=torch.float32, output_loading_info=True
+            )
+        # A backbone adds a norm to each map. Any other missing weight would be left random.
+        if any("norm" not in name for name in report["missing_keys"]):
+            raise KeyError(report["missing_keys"])
+        return encoder
+    except Exception as error:  # transformers and safetensors have many kinds of their own
         raise InputError(
             f"The encoder {source} could not be loaded ({type(error).__name__}); name swin, "
             "dinov2, or a folder that holds a transformers backbone such as FocalNet."
@@ -57,7 +63,7 @@ def quiet_transformers() -> Iterator[None]:
 
 
 def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
-    """Bilinear resizing of (N, C, H, W)."""
+    """Plain bilinear resizing of (N, C, H, W) features, which works in bfloat16 too."""
     if tuple(maps.shape[-2:]) == tuple(size):
         return maps
     return functional.interpolate(maps, tuple(size), mode="bilinear")

@@ -1,5 +1,7 @@
 """Equation 10, as one module, so that several processes can share it."""
 
+from itertools import accumulate
+
 import torch
 from torch import Tensor, nn
 
@@ -22,12 +24,20 @@ def mixed_precision(device: torch.device, precision: str = "auto") -> torch.auto
     return torch.autocast(device.type, torch.bfloat16, enabled=native, cache_enabled=False)
 
 
+def _freeze_start(encoder: nn.Module, share: float) -> None:
+    """The first layers hold few weights, but work on the most pixels and need the least change."""
+    sizes = list(accumulate(weight.numel() for weight in encoder.parameters()))
+    for weight, so_far in zip(encoder.parameters(), sizes, strict=True):
+        weight.requires_grad_(so_far > share * sizes[-1])
+
+
 class Objective(nn.Module):
     """L = L_s + L_p + λ (L_c + L_dc), by term."""
 
     def __init__(self, network: UniMed, recipe: Recipe, *, unlabelled: bool) -> None:
         super().__init__()
         self.network, self.recipe = network, recipe
+        _freeze_start(network.encoder, recipe.frozen)
         self.contrast = None
         if unlabelled:
             self.contrast = Contrast(network.encoder, recipe.momentum, recipe.queue)

@@ -1,0 +1,3 @@
+# The paper's own encoder. Its download is not pinned.
+base: paper
+encoder: microsoft/focalnet-tiny
