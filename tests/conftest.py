@@ -4,6 +4,17 @@ from pathlib import Path
 import pytest
 
 
+@pytest.fixture(scope="session", autouse=True)
+def task_cache(tmp_path_factory):
+    """Keep fitted tasks out of the user's cache. Parallel workers share the folder."""
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MONAI_CCV_CACHE", str(folder / "cache"))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public test data beside the checkout."""

@@ -26,7 +26,7 @@ def check(
 
     known = load_examples(examples, sparse)
     network = load_network(backbone.value, weights, device, fast)
-    checks = CycleContextInferer(known, sparse=sparse).check(network)
+    checks = CycleContextInferer(known).check(network)
     if not any(one.dice for one in checks):
         typer.echo("There is nothing to compare an example with; outline at least one more scan.")
         return

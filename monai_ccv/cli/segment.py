@@ -30,6 +30,6 @@ def segment(
 
     known = load_examples(examples, sparse)
     found = find_queries(inputs, output, examples=known, apart=[examples], all_series=all_series)
-    inferer = CycleContextInferer(known, cycle=cycle.value, sparse=sparse)
+    inferer = CycleContextInferer(known, cycle=cycle.value)
     job = Segment(inferer, load_network(backbone.value, weights, device, fast))
     run_job(job, found, output, format.value if format else None).raise_if_failed()

@@ -38,5 +38,5 @@ def verify(
     apart = [examples, masks]
     found = find_queries(inputs, output, examples=known, apart=apart, all_series=all_series)
     network = load_network(backbone.value, weights, device, fast)
-    job = Verify(CycleContextInferer(known, sparse=sparse), network, MaskFolder(found.cases, masks))
+    job = Verify(CycleContextInferer(known), network, MaskFolder(found.cases, masks))
     run_job(job, found, output).raise_if_failed()

@@ -89,5 +89,8 @@ class Segment(Job):
     def prepare(self) -> None:
         self.inferer.fit(self.network)
 
+    def intensity(self) -> Intensity:
+        return self.inferer.intensity
+
     def __call__(self, data: dict[str, Any]) -> Outcome:
         return Outcome(self.inferer.segment(data["image"], self.network))

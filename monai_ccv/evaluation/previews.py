@@ -40,14 +40,16 @@ def make_preview(
 ) -> Preview:
     """Slices through the structure and just beyond it, hung as a radiologist would."""
     layout = Layout.of(image)
-    scan = layout.to_slices(image).cpu().numpy()
+    upright = layout.to_slices(image)
+    scan = upright.cpu().numpy()
     layers = np.zeros_like(scan[:, :1], np.uint8)
     if mask is not None:
         layers = layout.to_slices(mask.layers).cpu().numpy()
     areas = np.array([np.count_nonzero(layer) for layer in layers])
     numbers = _choose_slices(areas)
     boxes = _boxes(np.max(layers[numbers], (0, 1)) > 0)
-    windows = intensity.windows(image)[: 3 if image.ndim == len(image) == 3 else 1]
+    colour = image.ndim == len(image) == 3
+    windows = intensity.windows(upright if colour else upright[:, :1], colour=colour)
 
     def view(number: int, box: _Box) -> tuple[str, str]:
         planes, drawn = scan[number][:, *box], layers[number][:, *box]

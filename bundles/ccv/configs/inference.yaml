@@ -41,7 +41,6 @@ inferer:
   _target_: monai_ccv.inferers.CycleContextInferer
   examples: "@examples"
   cycle: "@cycle"
-  sparse: "@sparse"
 
 found: >-
   $find_queries([str(@dataset_dir)], str(@output_dir), examples=@examples,
