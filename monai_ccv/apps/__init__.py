@@ -1,0 +1,1 @@
+"""The product inside other programs: MONAI Label and MONAI Deploy."""
