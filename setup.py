@@ -49,6 +49,7 @@ setup(
         "dev": [
             "nilearn>=0.11",
             "pytest",
+            "pytest-xdist",
             "hypothesis",
             "ruff",
             "mypy",
