@@ -4,6 +4,14 @@ from pathlib import Path
 import pytest
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """For `--dist loadgroup`: a worker takes a whole file, or all of UniMed with its one model."""
+    for item in items:
+        file = item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group("unimed" if "/unimed/" in file else file))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def task_cache(tmp_path_factory):
     """Keep fitted tasks out of the user's cache. Parallel workers share the folder."""

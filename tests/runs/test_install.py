@@ -67,6 +67,8 @@ def test_an_install_runs_elsewhere_with_no_connection(source, clone, task, tmp_p
         # One source takes the weights from a fetched folder, the other from the hub's cache.
         weights.export(weights.DINOV2_SMALL, tmp_path / "weights")
         environment |= {"MONAI_CCV_WEIGHTS": "weights", "HF_HOME": "empty", "HF_HUB_CACHE": "empty"}
+        # Each interface fits for itself here; from git, both take the task that Python fitted.
+        environment["MONAI_CCV_CACHE"] = "off"
     call(scripts / "python", "-m", "pip", "install", *alone, "--ignore-installed", package)
     assert not {"transforms", "bundles", "tests"} & {path.name for path in site.iterdir()}
 

@@ -49,7 +49,7 @@ def test_two_machines_give_the_masks_of_one(machines, task, tmp_path, output):
                 *("--master-addr=10.77.0.1", "-m", "monai_ccv", "segment", scans),
                 *("--examples", task.examples, "--output", output),
             ],
-            env=os.environ | {"OMP_NUM_THREADS": "1"},
+            env=os.environ | {"OMP_NUM_THREADS": "1", "MONAI_CCV_CACHE": str(tmp_path / name)},
             stdout=subprocess.PIPE,
             text=True,
         )
