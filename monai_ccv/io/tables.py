@@ -41,14 +41,14 @@ def read_json(path: Path) -> Any:
 
 def read_label_file(path: Path) -> tuple[Mark, ...]:
     """The classes in `labels.json` or `dataset.json`, by rising value, less the background."""
-    content = read_json(path)
+    content, of_data_set = read_json(path), path.name.lower() == "dataset.json"
     if isinstance(content, dict):
         keys = {key.strip().lower(): key for key in content}
-        if path.name != "dataset.json" and content.get("version", 1) not in (1, "1"):
+        if not of_data_set and content.get("version", 1) not in (1, "1"):
             raise InputError(f"{path} is of a later version than 1; update monai-ccv.")
         if "labels" in keys:
             content = content[keys["labels"]]
-        elif path.name == "dataset.json":
+        elif of_data_set:
             return ()
     if isinstance(content, dict):
         entries = [_entry(key, one, path) for key, one in content.items() if key != "version"]
@@ -74,10 +74,10 @@ def datastore_names(mask: Path, present: set[int]) -> dict[int, str]:
         labels = read_json(store)["objects"][split_name(mask)[0]]["labels"]
         info = labels[mask.parent.name]["info"]
         segments = info.get("label_info") or info["params"]["label_info"]
-        by_index = {int(segment["idx"]): str(segment["name"]) for segment in segments}
+        by_index = {int(segment["idx"]): segment["name"].strip() for segment in segments}
     except InputError:
         raise
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
         return {}
     return segment_names(by_index, present)
 

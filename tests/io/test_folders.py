@@ -195,6 +195,15 @@ def test_a_monai_label_datastore_with_its_names(tmp_path):
     assert np.array_equal(examples.items[1].load()[1].mask(2), two_classes() == 1)
 
 
+@pytest.mark.parametrize("entry", [{"name": None, "idx": 1}, {"name": "a", "idx": float("inf")}])
+def test_a_damaged_datastore_entry_names_no_class(tmp_path, entry):
+    volume(tmp_path / "a.nii.gz", scan())
+    volume(tmp_path / "labels/final/a.nii.gz", (two_classes() == 1).astype(np.uint8))
+    objects = {"a": {"labels": {"final": {"info": {"label_info": [entry]}}}}}
+    (tmp_path / "datastore_v2.json").write_text(json.dumps({"objects": objects}))
+    assert [label.name for label in Examples.from_folder(tmp_path).labels] == ["class 1"]
+
+
 def test_a_folder_with_a_file_per_class(tmp_path):
     volume(tmp_path / "images/a.nii", scan())
     for value, name in (1, "kidney"), (2, "liver"):
