@@ -29,7 +29,7 @@ HOSTS = {
         libraries=(
             *("fastapi", "uvicorn", "python-multipart", "pydantic-settings", "python-dotenv"),
             *("requests", "requests-toolbelt", "dicomweb-client", "girder-client", "google-auth"),
-            *("passlib", "bcrypt", "pyjwt", "schedule", "timeloop", "watchdog", "psutil"),
+            *("passlib", "bcrypt", "pyjwt[crypto]<3", "schedule", "timeloop", "watchdog", "psutil"),
             *("cachetools", "expiring-dict", "pynrrd", "shapely", "jsonschema", "itk-io"),
             # These stand in for distutils and cgi, which later Pythons have dropped.
             *("setuptools", "legacy-cgi; python_version >= '3.13'"),

@@ -92,8 +92,25 @@ def install(
         hosts.install(host.value, wheels)
 
 
-def app(folder: Annotated[Path, typer.Argument(file_okay=False, metavar="DIR")]) -> None:
+def app(
+    folder: Annotated[Path, typer.Argument(file_okay=False, metavar="DIR")],
+    unimed: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True,
+            file_okay=False,
+            metavar="MODEL",
+            help="Instead, add this model to MONAI Label's stock bundle app in DIR.",
+        ),
+    ] = None,
+) -> None:
     """Write a folder for `monailabel start_server --app`."""
-    from ..apps.label import write_app
+    if unimed:
+        load_libraries()
+        from ..apps.stock import add_unimed
 
-    typer.echo(write_app(folder))
+        typer.echo(add_unimed(unimed, folder))
+    else:
+        from ..apps.label import write_app
+
+        typer.echo(write_app(folder))

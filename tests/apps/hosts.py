@@ -66,7 +66,7 @@ def running(command, port):
             process.terminate()
             process.wait(60)
             log.seek(0)
-            print(log.read()[-6000:])
+            print(log.read()[-3000:])
 
 
 def _listening(port):

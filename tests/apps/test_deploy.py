@@ -8,6 +8,7 @@ import numpy as np
 import pydicom
 import pytest
 
+from monai_ccv.task.calibration import FEWEST
 from tests.apps.hosts import here, line, need, shell
 from tests.apps.scenes import OBLIQUE, ball, dice, seg_voxels, write_series
 from tests.io import builders
@@ -22,8 +23,9 @@ def sdk(work, monkeypatch):
 
 
 def test_a_study_gets_the_commands_mask_as_a_seg(work, sdk):
-    write_series(work / "examples" / "images" / "a", 0)
-    builders.slicer(work / "examples" / "masks" / "a.nrrd", ball(0)[1], {1: "liver"}, OBLIQUE)
+    for seed in range(10, 10 + FEWEST):  # enough for an estimate
+        write_series(work / "examples" / "images" / str(seed), seed)
+        builders.slicer(work / f"examples/masks/{seed}.nrrd", ball(seed)[1], {1: "liver"}, OBLIQUE)
     [source, *_] = write_series(work / "study" / "ct", 1)
     write_series(work / "study" / "mr", 2, Modality="MR", StudyInstanceUID=source.StudyInstanceUID)
     assert here("monai-ccv fetch --output examples/weights") == 0

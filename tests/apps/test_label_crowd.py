@@ -88,7 +88,8 @@ def test_eight_clients_at_once(server):
     assert growth < 20e6
     for name in list(PICTURES)[CLIENTS:]:
         assert np.array_equal(voxels(server.client().download_label(name, "final")), truth(name))
-    assert not list((server.folder / "tmp").glob("*.nrrd"))
+    [uploads] = (server.folder / "tmp").glob("monai-ccv-*")
+    assert uploads.stat().st_mode & 0o077 == 0 and not list(uploads.glob("*.nrrd"))
 
 
 def test_a_page_from_another_origin_gets_nothing(server, tmp_path):

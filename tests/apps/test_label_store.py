@@ -189,9 +189,11 @@ def test_a_point_off_the_scan_is_refused(point):
         hints.from_clicks({"background": [point]}, (Label(1, "liver"),), (4, 7))
 
 
-def test_wrong_use_is_one_sentence(studies, capsys):
+def test_wrong_use_is_one_sentence(studies, island, capsys):
     assert here(f"monai-ccv serve --studies missing --port {free_port()}") == 2
     assert "not a folder" in capsys.readouterr().err
+    assert here("monai-ccv app studies --unimed studies") == 2
+    assert "no MONAI Label app" in capsys.readouterr().err
     with pytest.raises(InputError, match="no --conf lables"):
         start(studies, lables="liver")
     with pytest.raises(InputError, match="--conf network is wrong"):

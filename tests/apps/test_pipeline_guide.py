@@ -13,7 +13,7 @@ import pytest
 from monai.bundle import create_workflow
 
 from monai_ccv import io, unimed
-from tests.apps.hosts import blocks, here, line, need
+from tests.apps.hosts import blocks, here, line, need, shell
 from tests.apps.scenes import OBLIQUE, ball, dice, same_place, voxels
 from tests.io.builders import volume
 from tests.unimed import shapes
@@ -47,14 +47,14 @@ def stock_app(work, monkeypatch):
     from monailabel.interfaces.utils.app import app_instance
     from monailabel.main import Main
 
-    # No torchvision suits the tested build of torch. The app imports two functions that it never
-    # calls for a bundle.
-    if not find_spec("torchvision"):
-        unused = SimpleNamespace(make_grid=None, save_image=None)
-        with monkeypatch.context() as absent:
-            absent.setitem(sys.modules, "torchvision.utils", unused)
-            for module in "transform.post", "deepedit.handlers":
-                importlib.import_module(f"monailabel.{module}")
+    # No torchvision suits the tested build of torch. The app imports three names from it and from
+    # TensorBoard, and uses none of them to run a bundle.
+    unused = SimpleNamespace(make_grid=None, save_image=None, SummaryWriter=object)
+    with monkeypatch.context() as absent:
+        for module in "torchvision.utils", "torch.utils.tensorboard":
+            absent.setitem(sys.modules, module, unused)
+        for module in "transform.post", "deepedit.handlers":
+            importlib.import_module(f"monailabel.{module}")
     words = shlex.split(line("pipeline", "monailabel start_server"))
     arguments = Main().args_parser().parse_args(words[1:])
     with patch.object(settings, "MONAI_LABEL_DATASTORE_AUTO_RELOAD", False):
@@ -64,13 +64,13 @@ def stock_app(work, monkeypatch):
 
 def test_both_bundles_run_in_the_stock_app(work, monkeypatch, command_mask):
     need(shutil.which("monailabel"), "MONAI Label is not installed")
-    shutil.copytree(f"{sys.prefix}/monailabel/sample-apps/monaibundle", "monaibundle")
+    shell(line("pipeline", "monailabel apps"))
     assert here(line("pipeline", "monai-ccv fetch --output monaibundle")) == 0
     monkeypatch.setenv(*line("pipeline", "export MONAI_CCV_EXAMPLES").split()[1].split("="))
     data = shapes.write(work / "data", range(20), masks=(1, 2), size=(48, 64))
     recipe = shapes.tiny_recipe(work / "encoder")
     network = unimed.train(data, "model", recipe=recipe, steps=50, quiet=True)
-    assert here(line("pipeline", "monai-ccv unimed bundle")) == 0
+    assert here(line("pipeline", "monai-ccv app")) == 0
     picture = shutil.copy(data / "images" / "000.png", work / "scans" / "shapes.png")
     expected = unimed.UniMedInferer("square").predict(io.read_image(picture), network)
     expected = expected.result.mask.layers[0].numpy()

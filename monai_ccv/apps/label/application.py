@@ -15,9 +15,11 @@ from ... import __version__, io
 from ...context.labels import Mark
 from ...errors import InputError
 from .archive_store import ArchiveStore
+from .files import keep_uploads_private
 from .folder_store import FolderStore
 from .guard import protect
 from .live import LiveTask
+from .login import mend_login
 from .next_case import InOrder, MostHelpful, Turns
 from .outlining import Outlining
 from .settings import Settings, split
@@ -71,6 +73,8 @@ class CycleContextApp(MONAILabelApp):
     def on_init_complete(self) -> None:
         from monailabel.app import app as server
 
+        keep_uploads_private()
+        mend_login()
         protect(server, self.settings.network, split(self.settings.names))
         super().on_init_complete()
 

@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +47,14 @@ def listing(folder: Path, skip: Path | None = None) -> frozenset[str]:
 def digest(text: str) -> str:
     """A name that is safe for a file, whatever the text."""
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:24]
+
+
+@cache  # The folder lasts as long as the object does.
+def keep_uploads_private() -> tempfile.TemporaryDirectory[str]:
+    """MONAI Label leaves uploads in the temporary folder, for every user of the machine to read."""
+    folder = tempfile.TemporaryDirectory(prefix="monai-ccv-")
+    tempfile.tempdir = folder.name
+    return folder
 
 
 def viewable(case: io.Case, folder: Path) -> Path:

@@ -34,7 +34,6 @@ class LiveTask:
         self.store, self.settings = store, settings
         self._state: object = None
         self._examples: Examples | None = None
-        self._sparse = False
         self._inferer: CycleContextInferer | None = None
         self._scan: tuple[io.Case, Stamp, MetaTensor] | None = None
 
@@ -51,7 +50,7 @@ class LiveTask:
         state = stamps, self.store.listed()
         if state != self._state:
             older = self._examples
-            self._examples, self._sparse = self._read(pairs) if pairs else (None, False)
+            self._examples = self._read(pairs) if pairs else None
             if not (older and self._examples and older.key == self._examples.key):
                 self._inferer = None
             self._state = state
@@ -62,7 +61,7 @@ class LiveTask:
     def inferer(self) -> CycleContextInferer:
         examples = self.examples()
         if self._inferer is None:
-            self._inferer = CycleContextInferer(examples, self.settings.cycle, self._sparse)
+            self._inferer = CycleContextInferer(examples, self.settings.cycle)
         return self._inferer
 
     def inferer_with(self, case: io.Case, slices: Path) -> CycleContextInferer:
@@ -70,7 +69,7 @@ class LiveTask:
         others = [pair for pair in self.store.pairs() if pair[0].name != case.name]
         pairs = sorted([*others, (case, slices)], key=lambda pair: pair[0].name)
         examples = Examples.from_pairs(pairs, self.store.listed(), sparse=True)
-        return CycleContextInferer(examples, self.settings.cycle, sparse=True)
+        return CycleContextInferer(examples, self.settings.cycle)
 
     def classes(self) -> LabelTable:
         """The examples' classes; with no usable example, those that were named in advance."""
@@ -86,15 +85,15 @@ class LiveTask:
             self._scan = case, now, io.read_image(case)
         return self._scan[2]
 
-    def _read(self, pairs: Pairs) -> tuple[Examples, bool]:
+    def _read(self, pairs: Pairs) -> Examples:
         """An annotator cannot add --sparse, so a label of separate slices stands for it."""
         listed, sparse = self.store.listed(), self.settings.sparse
         try:
-            return Examples.from_pairs(pairs, listed, sparse), sparse
+            return Examples.from_pairs(pairs, listed, sparse)
         except InputError:
             if sparse or not any(_is_sparse(case, mask) for case, mask in pairs):
                 raise
-        return Examples.from_pairs(pairs, listed, sparse=True), True
+        return Examples.from_pairs(pairs, listed, sparse=True)
 
 
 def _is_sparse(case: io.Case, mask: Path) -> bool:

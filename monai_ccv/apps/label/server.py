@@ -41,7 +41,8 @@ def run(
     status = app_instance().datastore().status()
 
     announce(f"{status['total']} scans, {status['completed']} with a label.")
-    announce(f"In 3D Slicer, connect to http://{f'[{host}]' if ':' in host else host}:{port}")
+    name = socket.gethostname() if host in ("0.0.0.0", "::") else host
+    announce(f"In 3D Slicer, connect to http://{f'[{name}]' if ':' in name else name}:{port}")
     if settings.network and not host_settings.MONAI_LABEL_AUTH_ENABLE:
         announce("There is no login: whoever reaches this port can read and change every scan.")
     launcher.action_start_server(arguments)
