@@ -68,7 +68,7 @@ def evaluate(
 
     job: Score
     if shown:
-        inferer = CycleContextInferer(shown, cycle=cycle.value, sparse=sparse)
+        inferer = CycleContextInferer(shown, cycle=cycle.value)
         network = load_network(backbone.value, weights, device, fast)
         job = ScoreInferer(inferer, network, known, tolerance, sparse)
     else:

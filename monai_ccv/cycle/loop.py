@@ -69,9 +69,11 @@ def optimise(
         with torch.no_grad():
             context = backbone.condition(examples, masks, weights)
     parameters = list(tuned.parameters())
-    optimiser = torch.optim.Adam(parameters, lr=settings.learning_rate or backbone.learning_rate)
+    rate = settings.learning_rate or backbone.learning_rate
+    optimiser = torch.optim.Adam([{"params": parameters}], lr=rate)
+    last = settings.max_steps if parameters else 0  # a user's model may have nothing to tune
 
-    for step in range(settings.max_steps + 1):
+    for step in range(last + 1):
         with torch.enable_grad():
             if settings.tune == "model":
                 assert pictures is not None, "tuning the model encodes the examples anew"
@@ -91,7 +93,7 @@ def optimise(
             kept = Outcome(scores, scores, offset, before=score, after=score, steps=0)
         elif settings.keep == "last" or not score.nanmean() <= kept.after.nanmean():
             kept = replace(kept, scores=scores, prompt=offset, after=score)
-        if score.nanmean() > settings.threshold or step == settings.max_steps:
+        if score.nanmean() > settings.threshold or step == last:
             break
         optimiser.zero_grad()
         loss.backward(inputs=parameters)

@@ -8,7 +8,7 @@ from filelock import FileLock
 from PIL import Image
 from safetensors.torch import save_file
 
-from monai_ccv.backbones.universeg import UniverSeg
+from monai_ccv.backbones import Dino, UniverSeg
 from monai_ccv.cli import main
 from monai_ccv.cycle.settings import Settings
 from monai_ccv.errors import InputError
@@ -22,6 +22,7 @@ from tests.paper.literal_universeg import Literal
 from tests.paper.toys import Prototypes, write_data_set
 
 METHODS = protocol.methods(Settings(max_steps=3))
+ONE_STEP = protocol.methods(Settings(max_steps=1))
 
 
 @pytest.fixture(autouse=True)
@@ -149,17 +150,18 @@ def test_too_few_pictures_and_volumes_are_refused(tmp_path):
         read_data_sets(tmp_path)
 
 
-@pytest.mark.parametrize("backbone", ["universeg", "seggpt"])
+@pytest.mark.parametrize("backbone", ["universeg", "seggpt", "dino"])
 def test_the_command_writes_tables_cases_and_the_figure(
     backbone, tmp_path, clip, seggpt_folder, monkeypatch
 ):
-    monkeypatch.setattr(protocol, "methods", lambda loop: METHODS)
-    weights = {"universeg": tmp_path / "small.safetensors", "seggpt": seggpt_folder}[backbone]
+    monkeypatch.setattr(Dino, "side", 28)
+    monkeypatch.setattr(protocol, "methods", lambda loop: ONE_STEP)
+    weights = {"universeg": tmp_path / "small.safetensors", "seggpt": seggpt_folder}.get(backbone)
     save_file(Literal(2, 2).state_dict(), tmp_path / "small.safetensors", {"side": "32"})
     data, output = write_data_set(tmp_path / "squares", 15), tmp_path / "out"
     options = {"backbone": backbone, "weights": weights, "encoder": clip, "output": output}
     with pytest.raises(SystemExit, match="0"):
-        main(["tables", str(data), "--limit=2", *(f"--{k}={v}" for k, v in options.items())])
+        main(["tables", str(data), "--limit=2", *(f"--{k}={v}" for k, v in options.items() if v)])
     assert (output / "tables.md").read_text().count("## Table") == 3
     rows = list(csv.DictReader((output / "cases.csv").read_text().splitlines()))
     assert [row["method"] for row in rows] == 2 * list(METHODS)
