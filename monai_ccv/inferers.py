@@ -52,7 +52,7 @@ class CycleContextInferer(Inferer):
         >>> inferer.results[0].ratings[0].estimated_dice
     """
 
-    def __init__(self, examples: Examples, cycle: str = "auto", sparse: bool = False) -> None:
+    def __init__(self, examples: Examples, cycle: str = "auto") -> None:
         if cycle not in _CYCLES:
             raise InputError(f"There is no cycle {cycle!r}; choose from {', '.join(_CYCLES)}.")
         self.examples, self.cycle = examples, cycle

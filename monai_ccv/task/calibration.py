@@ -13,13 +13,20 @@ from .evidence import Evidence
 
 FEWEST = 3
 # Each sign's usual value, and its weight in the logit of the Dice. They are the same for every
-# task; `benchmarks/rating.py --fit` finds them on validation scans.
-_SIGNS = {"fit": (0.85, 4.0), "steadiness": (0.6, 1.5), "agreement": (0.8, 1.0)}
-_USUAL = 1.5
-_PRIOR_CASES = 2.0
-_LOW = (0.5, 1.0)
-_REVIEW_BELOW = 0.75
-_STRANGE = 2.0
+# task, and come from a logistic regression on validation scans of five unlike tasks.
+_SIGNS = {
+    "strength": (-0.55, 0.8),
+    "coarse": (-0.75, 0.35),
+    "coherence": (0.986, 20.0),
+    "whole": (0.84, 2.0),
+    "ragged": (2.5, -0.4),
+    "extra": (0.0, -0.9),
+}
+_USUAL = 2.0
+_MOST_SAY = 2.0  # of any one sign, as other backbones' signs lie far from these
+_PRIOR = 0.1  # holds a few examples' shift towards zero
+_REVIEW_BELOW = 0.74
+_STRANGE = 1.7
 
 
 @dataclass(frozen=True)
@@ -57,10 +64,10 @@ class Calibration:
             return cls()
         guesses = np.array([_logit(trial.evidence) for trial in found])
         truth = np.array([trial.dice for trial in found])
-        shifts = np.linspace(-3, 3, 121)
+        shifts = np.linspace(-5, 5, 201)
         estimates = expit(guesses + shifts[:, None])
         loss = -(truth * np.log(estimates) + (1 - truth) * np.log(1 - estimates)).sum(1)
-        shift = shifts[np.argmin(loss + 0.05 * _PRIOR_CASES * shifts**2 / 2)]
+        shift = shifts[np.argmin(loss + _PRIOR * shifts**2 / 2)]
         typical = float(np.median([trial.strength for trial in found]))
         false = [trial.strength for trial in trials if not trial.present]
         floor = _dividing([trial.strength for trial in found], false) if false else 0.2 * typical
@@ -98,12 +105,12 @@ class Calibration:
             elif estimate < _REVIEW_BELOW:
                 reasons.append("The mask is empty, but something faint resembles the structure.")
             return Rating(value, estimate, low, None, tuple(reasons))
-        low = max(0.0, estimate - _LOW[0] * (1 - estimate) - _LOW[1] * (1 - estimate) ** 2)
+        low = max(0.0, estimate - 0.1 * (1 - estimate) - 2 * (1 - estimate) ** 2)
         if strength < 0.5 * self.typical:
             reasons.append("What was found is faint; the structure may be absent.")
         if estimate < _REVIEW_BELOW:
             reasons.append(f"The estimated Dice is only {estimate:.2f}.")
-        if evidence["rival"] > 0.7:
+        if evidence["rival"] > 0.6:
             reasons.append("A second region resembles the structure, and was left out.")
         return Rating(value, estimate, low, evidence.get("cycle"), tuple(reasons))
 
@@ -120,17 +127,21 @@ def second_opinion(estimate: float, ours: Evidence, theirs: Evidence, agreement:
     """The Dice to expect of another's mask, from ours and how the two compare."""
     if not ours or not theirs:
         return estimate * agreement
-    change = 4 * (theirs["fit"] - ours["fit"]) - 2 * (1 - agreement)
-    return float(expit(logit(np.clip(estimate, 0.01, 0.99)) + change))
+    sharper = sum(theirs[name] - ours[name] for name in ("slope", "edge"))
+    change = min(1.0, 1.3 * sharper) - 1.5 * (1 - agreement)
+    # A mask far from ours can be right only as far as ours is wrong.
+    most = agreement + 1.5 * (1 - estimate)
+    return min(most, float(expit(logit(np.clip(estimate, 0.01, 0.99)) + change)))
 
 
 def _logit(evidence: Evidence) -> float:
     return _USUAL + sum(
-        weight * (evidence.get(name, usual) - usual) for name, (usual, weight) in _SIGNS.items()
+        float(np.clip(weight * (evidence.get(name, usual) - usual), -_MOST_SAY, _MOST_SAY))
+        for name, (usual, weight) in _SIGNS.items()
     )
 
 
 def _dividing(real: Sequence[float], false: Sequence[float]) -> float:
     """The strength that best parts real finds from false ones."""
     high, low = (np.log(np.clip(values, 0.02, None)) for values in (real, false))
-    return float(np.exp(np.median(low) + 0.4 * (np.median(high) - np.median(low))))
+    return float(np.exp(np.median(low) + 0.33 * (np.median(high) - np.median(low))))

@@ -16,7 +16,7 @@ from .survey import CONNECTED, IN_PLANE, Structure
 Verifier = Callable[[Look, int, Tensor], Tensor]
 """The cycle scores of (C, r, r) candidate masks on one slice of a look."""
 
-P = dict(keep=0.8, scattered=0.5, cyc=0.5, size=0.1, grad=10, pg=5, lev=20, sure=1.0, prior=0.1)
+_KEPT, _KEPT_IF_SCATTERED = 0.72, 0.5  # of the best part's merit
 _OFFSETS = torch.linspace(-0.24, 0.24, 7)
 _VERIFIED = 4  # the strongest parts get a reverse pass each
 
@@ -88,8 +88,8 @@ def decide(
     if verifier and not structure.scattered:
         _reweigh([part for part in parts if part.merit > 0.5 * parts[0].merit], verifier)
         parts.sort(key=lambda part: -part.merit)
-    least = parts[0].merit * (P["scattered"] if structure.scattered else P["keep"])
-    kept = [part for part in parts if part.merit >= least or part.strength >= sure * P["sure"]]
+    least = parts[0].merit * (_KEPT_IF_SCATTERED if structure.scattered else _KEPT)
+    kept = [part for part in parts if part.merit >= least or part.strength >= sure]
     pieces = []
     for look in dict.fromkeys(part.look for part in kept):
         here = [part for part in kept if part.look is look]
@@ -130,7 +130,7 @@ def _parts(look: Look, k: int, inside: Tensor) -> list[_Part]:
         for scores in (look.coarse[i], look.scores[i].clamp(max=1) * look.peaks[i])
     )
     strength = np.sqrt(coarse * close)
-    merit = strength * (cells * look.box.size.prod() / labels.size) ** P["size"]
+    merit = strength * (cells * look.box.size.prod() / labels.size) ** 0.1
     return [_Part(look, labels, j + 1, strength[j], merit[j]) for j in range(count)]
 
 
@@ -145,7 +145,7 @@ def _reweigh(parts: list[_Part], verifier: Verifier) -> None:
         scores.append(max(1e-3, float(verifier(part.look, z, mask[[z]].float()))))
     scores += [float(np.mean(scores))] * (len(parts) - len(scores))
     for part, score in zip(parts, scores, strict=True):
-        part.merit *= (score / max(scores)) ** P["cyc"]
+        part.merit *= score / max(scores)
 
 
 def _offset(look: Look, inside: Tensor, seeds: np.ndarray, verifier: Verifier | None) -> float:
@@ -157,10 +157,10 @@ def _offset(look: Look, inside: Tensor, seeds: np.ndarray, verifier: Verifier | 
     z = widest_slice(seeds)
     masks = torch.cat([touching(inside[[z]] + o, seeds[[z]]) > 0 for o in _OFFSETS]).float()
     smooth = F.avg_pool2d(look.pixels[z], 3, 1, 1, count_include_pad=False)
-    evidence = [(P["grad"], steepness(inside[[z]], masks)), (P["pg"], steepness(smooth, masks))]
+    evidence = [(10, steepness(inside[[z]], masks)), (5, steepness(smooth, masks))]
     if verifier:
-        evidence.append((P["lev"], verifier(look, z, masks)))
-    belief = -((_OFFSETS / P["prior"]) ** 2) / 2
+        evidence.append((25, verifier(look, z, masks)))
+    belief = -((_OFFSETS / 0.12) ** 2) / 2
     for power, values in evidence:
         belief = belief + power * values.clamp(min=1e-3).log()
     return float(belief.softmax(0) @ _OFFSETS)

@@ -10,24 +10,26 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .looks import Look
-from .views import Scan, Turn
+from .search import margin
+from .views import Scan, Turn, resize
 
-FREE = [0.3]
-SZ = [(3, 6, 32), (4, 1, 48)]
 _WIDTH = 16
 _REACH = 4  # slices that the network sees on either side
-_SHARPNESS = 10.0  # from scores to logits
+_SHARPNESS = 5.0  # from scores to logits
 _WORTH_TRYING = 0.7  # below this Dice the faults are not at the edge, and the network overfits
+_NEARLY_RIGHT = 0.88
 
 
 class EdgeNet(nn.Module):
     """A few convolutions that correct a look's scores from its pixels and their position."""
 
-    def __init__(self, classes: int, volumes: bool) -> None:
+    def __init__(self, rivalry: Sequence[int], volumes: bool) -> None:
+        """Classes with the same number in `rivalry` cannot overlap."""
         super().__init__()
-        self.classes, self.volumes = classes, volumes
+        classes = len(rivalry)
+        self.rivalry, self.classes, self.volumes = list(rivalry), classes, volumes
         layers: list[nn.Module] = []
-        channels = 6 + 2 * classes
+        channels = 3 * classes + 7
         for dilation, deep in ((1, True), (2, True), (4, False), (1, True), (1, False)):
             depth = 3 if deep and volumes else 1
             padding = (depth // 2, dilation, dilation)
@@ -43,24 +45,59 @@ class EdgeNet(nn.Module):
         nn.init.zeros_(self.out.bias)  # type: ignore[arg-type]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """(N, scores + own scores + pixels + places, slices, h, w) to new scores."""
+        """(N, cues, slices, h, w) to the chance of each class."""
         features = self.body(inputs.contiguous(memory_format=torch.channels_last_3d))
-        return (inputs[:, : self.classes] + self.out(features)) / 2
+        odds = ((inputs[:, : self.classes] + self.out(features)) * _SHARPNESS).clamp(-20, 20).exp()
+        rivalry = torch.tensor(self.rivalry)
+        return odds / (
+            1 + torch.einsum("jk,nk...->nj...", (rivalry[:, None] == rivalry).float(), odds)
+        )
 
-    def inputs(self, look: Look, places: Tensor, index: tuple[slice, ...]) -> Tensor:
-        pixels = look.pixels.transpose(0, 1)
-        every = (slice(None), *index)
-        maps = torch.zeros(2, self.classes, *pixels[every].shape[1:])
-        maps[:, list(look.classes)] = torch.stack([look.scores[every], look.own[every]])
-        return torch.cat([*(2 * maps), pixels[every], places.transpose(0, 1)[every]])
+    def inputs(self, classes: Sequence[int], cues: Tensor) -> Tensor:
+        """A look's cues, with background for the classes that the look is not about."""
+        maps = cues.new_full((3, self.classes, *cues.shape[1:]), -1)
+        maps[:, list(classes)] = cues[: 3 * len(classes)].unflatten(0, (3, -1))
+        return torch.cat([*maps, cues[3 * len(classes) :]])
 
-    def refine(self, look: Look, places: Tensor) -> Look:
+    def refine(self, look: Look, cues: Tensor) -> Look:
         chunks = []
-        for z in range(0, len(places), 48):
+        for z in range(0, cues.shape[1], 48):
             start = max(0, z - _REACH)
-            inputs = self.inputs(look, places, (slice(start, z + 48 + _REACH),))
+            inputs = self.inputs(look.classes, cues[:, start : z + 48 + _REACH])
             chunks.append(self(inputs[None])[0, list(look.classes), z - start :][:, :48])
         return replace(look, scores=torch.cat(chunks, 1))
+
+
+def cues(look: Look, scan: Scan) -> Tensor:
+    """What the network sees: (3 × classes + 7, slices, r, r).
+
+    For each class: its scores, its patches' own scores, and whether a pixel is more like the
+    class nearby or like its surroundings. Then the pixels, their local contrast, and their place.
+    """
+    pixels, side = look.pixels, look.pixels.shape[-1]
+
+    def nearby(maps: Tensor) -> Tensor:
+        return resize(resize(maps, 8), side)
+
+    alike = []
+    for scores in look.shared:
+        inside = ((scores[:, None] - 0.5) * 20).sigmoid()
+        near, far = (
+            (pixels - nearby(w * pixels) / nearby(w).clamp(min=1e-3)).square().mean(1)
+            for w in (inside, 1 - inside)
+        )
+        alike.append((far - near) / (far + near + 0.05))
+    grey = pixels.mean(1, keepdim=True)
+    contrast = grey - resize(resize(grey, side // 8), side)
+    shared = [pixels, contrast / contrast.std().clamp(min=0.01), scan.places(look.box, side).cpu()]
+    return torch.cat(
+        [
+            2 * look.scores - 1,
+            2 * look.own - 1,
+            torch.stack(alike),
+            torch.cat(shared, 1).transpose(0, 1),
+        ]
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +108,7 @@ class Lesson:
     """
 
     look: Look
-    places: Tensor
+    cues: Tensor
     truth: Tensor
     known: Tensor
     folds: Tensor
@@ -82,11 +119,16 @@ class Lesson:
         declared = scan.declared()[list(look.classes), None, None, None]
         return cls(
             look,
-            scan.places(box, side).cpu(),
+            cues(look, scan),
             scan.masks(box, side, look.classes).transpose(0, 1).cpu(),
             scan.known(box, side).transpose(0, 1).cpu() * declared,
             torch.tensor(folds[box.index[0]]),
         )
+
+    def levelled(self, look: Look) -> "Lesson":
+        """The same lesson for the look with its scores shifted."""
+        self.cues[: len(look.classes)] = 2 * look.scores - 1
+        return replace(self, look=look)
 
     def only(self, folds: Tensor) -> "Lesson":
         return replace(self, known=self.known * torch.isin(self.folds, folds)[:, None, None])
@@ -109,7 +151,11 @@ class Lesson:
 
 
 def fit_edges(
-    lessons: list[Lesson], classes: int, volumes: bool, turns: Sequence[Turn], effort: float
+    lessons: list[Lesson],
+    rivalry: Sequence[int],
+    volumes: bool,
+    turns: Sequence[Turn],
+    effort: float,
 ) -> tuple[EdgeNet | None, float]:
     """Train a network, and keep it only if it helps on folds that it has not seen.
 
@@ -123,7 +169,8 @@ def fit_edges(
         [one.folds[(one.truth * one.known).sum((0, 2, 3)) > 0] for one in lessons]
     ).unique()
     plain = [lesson.look for lesson in lessons]
-    if len(folds) < 2 or 1 - _error(plain, lessons) < _WORTH_TRYING:
+    before = 1 - _error(plain, lessons, rivalry)
+    if len(folds) < 2 or before < _WORTH_TRYING:
         return None, 1.0
     held = folds[1::3]
     seen = [
@@ -132,45 +179,42 @@ def fit_edges(
     unseen = [lesson.only(held) for lesson in lessons]
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        network = EdgeNet(classes, volumes)
-    steps, random = round(effort * (400 if volumes else 240)), np.random.default_rng(0)
+        network = EdgeNet(rivalry, volumes)
+    steps, random = round(effort * (720 if volumes else 480)), np.random.default_rng(0)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, betas=(0.9, 0.95))
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, 0.006, steps + 1, pct_start=0.15, cycle_momentum=False
-    )
 
     def train(pupils: list[Lesson], count: int) -> None:
-        for _ in range(count):
+        for step in range(count):
+            optimiser.param_groups[0]["lr"] = 0.005 * min(
+                1, (step + 1) / 15, 2 * (1 - step / count)
+            )
             with torch.enable_grad():
                 inputs, truth, known = _batch(network, pupils, turns, random)
-                loss = _loss((network(inputs) - 0.5) * _SHARPNESS, truth, known)
+                loss = _loss(network(inputs), truth, known)
             optimiser.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimiser.step()
-            schedule.step()
 
     def left() -> float:
-        refined = [network.refine(one.look, one.places) for one in unseen]
-        return _error(refined, unseen) / max(_error(plain, unseen), 1e-6)
+        refined = [network.refine(one.look, one.cues) for one in unseen]
+        return _error(refined, unseen, rivalry) / max(_error(plain, unseen, rivalry), 1e-6)
 
     train(seen, steps // 3)
     share = left()
-    import os
-
-    if os.environ.get("DBG"):
-        print("edge", round(1 - _error(plain, lessons), 3), round(share, 2), end=" ")
-    if share > float(os.environ.get("GATE", 0.92)):
+    # A few pictures with faults away from the edge are the easiest to overfit. Elsewhere the
+    # rest of the training makes up for a small loss now.
+    if share > (1.1 if volumes or before > _NEARLY_RIGHT else 0.92):
         return None, 1.0
     train(lessons, steps - steps // 3)
-    return network.requires_grad_(False), share
+    return network.requires_grad_(False), min(share, 1.0)
 
 
 def _batch(
     network: EdgeNet, lessons: list[Lesson], turns: Sequence[Turn], random: np.random.Generator
 ) -> list[Tensor]:
     """Patches from around the structures: turned, scaled, and with their brightness disturbed."""
-    count, depth, side = SZ[0] if network.volumes else SZ[1]
+    count, depth, side = (3, 6, 32) if network.volumes else (4, 1, 48)
     freely = any(turn.quarters % 2 for turn in turns)
     mirrors = (-1, 1) if any(turn.mirrored for turn in turns) else (1,)
     cells = torch.linspace(-1, 1, side)
@@ -186,8 +230,8 @@ def _batch(
         wanted[:, list(lesson.look.classes)] = torch.stack(
             [lesson.truth[:, index[0]], lesson.known[:, index[0]]]
         )
-        whole = torch.cat([network.inputs(lesson.look, lesson.places, index), *wanted])
-        angle = random.uniform(-1, 1) * (np.pi if freely and random.random() < FREE[0] else 0.2)
+        whole = torch.cat([network.inputs(lesson.look.classes, lesson.cues[:, index[0]]), *wanted])
+        angle = random.uniform(-1, 1) * (np.pi if freely and random.random() < 0.3 else 0.2)
         rotation = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
         stretch = np.exp(random.uniform(-0.15, 0.15) + random.uniform(-0.1, 0.1, 2)) * (
             random.choice(mirrors),
@@ -205,28 +249,34 @@ def _batch(
             0
         ].unflatten(0, whole.shape[:2])
         k = network.classes
-        patch[: 2 * k] *= random.uniform(0.85, 1.15)
-        patch[2 * k : 2 * k + 3].mul_(random.uniform(0.75, 1.3)).add_(random.uniform(-0.3, 0.3))
+        # One class's scores often leak into another's on a scan that differs from the examples.
+        leak = torch.from_numpy(np.eye(k) + 0.15 * random.uniform(-1, 1, (k, k))).float()
+        for maps in patch[: 2 * k].split(k):
+            maps.copy_(torch.tensordot(leak, maps + 1, 1) - 1 + 0.1 * random.uniform(-1, 1))
+        patch[3 * k : 3 * k + 3].mul_(1 + 0.2 * random.uniform(-1, 1)).add_(
+            0.2 * random.uniform(-1, 1)
+        )
         patches.append(F.pad(patch, (0, 0, 0, 0, 0, depth - patch.shape[1])))
     return list(
-        torch.stack(patches).split([2 * network.classes + 6, network.classes, network.classes], 1)
+        torch.stack(patches).split([3 * network.classes + 7, network.classes, network.classes], 1)
     )
 
 
-def _loss(logits: Tensor, truth: Tensor, known: Tensor) -> Tensor:
-    entropy = F.binary_cross_entropy_with_logits(logits, truth, known, reduction="sum")
-    overlap, total = (
-        (known * one).sum((0, 2, 3, 4))
-        for one in (logits.sigmoid() * truth, logits.sigmoid() + truth)
-    )
+def _loss(chances: Tensor, truth: Tensor, known: Tensor) -> Tensor:
+    safe = 1e-5 + (1 - 2e-5) * chances
+    entropy = F.binary_cross_entropy(safe, truth.clamp(0, 1), known, reduction="sum")
+    overlap, total = ((known * one).sum((0, 2, 3, 4)) for one in (chances * truth, chances + truth))
     return entropy / known.sum().clamp(min=1) + (1 - (2 * overlap + 1) / (total + 1)).mean()
 
 
-def _error(looks: list[Look], lessons: list[Lesson]) -> float:
-    """One less the mean Dice, over the looks and classes that hold something."""
-    scores = []
+def _error(looks: list[Look], lessons: list[Lesson], rivalry: Sequence[int]) -> float:
+    """One less the Dice over all the looks, averaged over the classes."""
+    sums: dict[int, Tensor] = {}
     for look, lesson in zip(looks, lessons, strict=True):
-        found, truth = ((one > 0.5) * lesson.known for one in (look.scores, lesson.truth))
-        dice = 2 * (found * truth).sum((1, 2, 3)) / (found + truth).sum((1, 2, 3))
-        scores += dice[truth.sum((1, 2, 3)) > 0].tolist()
-    return 1 - float(np.mean(scores)) if scores else 1.0
+        here = [rivalry[k] for k in look.classes]
+        found = torch.stack([margin(look.scores, i, here) > 0 for i in range(len(here))])
+        found, truth = found * lesson.known, (lesson.truth > 0.5) * lesson.known
+        for k, a, b in zip(look.classes, found, truth, strict=True):
+            if b.any():
+                sums[k] = torch.stack([2 * (a * b).sum(), (a + b).sum()]) + sums.get(k, 0)
+    return 1 - float(np.mean([both / total for both, total in sums.values()])) if sums else 1.0

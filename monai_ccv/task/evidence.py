@@ -1,11 +1,10 @@
 """Signs of how good a mask is. None of them was pushed on while the mask was made."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ..cycle.verification import reverse
-from .deciding import Outline, steepness, widest_slice
+from .deciding import Outline, rim, steepness, widest_slice
 from .outliner import Viewing
 from .search import relative
 from .views import resize
@@ -14,32 +13,30 @@ Evidence = dict[str, float]
 
 
 def gather(viewing: Viewing, k: int, outline: Outline, *, verifies: bool) -> Evidence:
-    """Evidence on the main piece of class `k`'s outline. Empty if the outline is."""
+    """Evidence on the main piece of class `k`'s outline. Empty if the outline is.
+
+    `strength` and `coarse` are the two passes' scores inside it, and `whole` its agreement with
+    the search of the whole scan. `ragged` is its edge's length; `edge` and `slope` say how fast
+    pixels and scores change there. `coherence` is how well the reverse pass recovers it from itself.
+    """
     if not outline.pieces or not outline.pieces[0].mask.any():
         return {}
     piece = outline.pieces[0]
     look, mask = piece.look, piece.mask.float()
     i, z = look.classes.index(k), widest_slice(mask)
-    shared = look.shared[i]
+    shared, search = look.shared[i], viewing.search
+    painted = viewing.scores([outline])[0, search.first :: search.stride] > 0.5
+    pixels, cells = (resize(one, 48)[0] for one in (look.pixels[[z]], mask[[z]][None]))
+    width, scattered = mask[z].sum().sqrt(), viewing.outliner.survey.structures[k].scattered
     evidence = {
-        "strength": float(np.log(max(1e-3, float(shared[piece.mask].mean()) * look.peaks[i]))),
-        "coarse": float(np.log(max(1e-3, float(look.coarse[i][piece.mask].mean())))),
-        "fit": _correlation(mask, look.own[i]),
-        "fit2": _correlation(mask, shared),
-        "steadiness": float((shared > 0.6).sum() / (shared > 0.35).sum().clamp(min=1)),
-        "agreement": dice(mask, (relative(look.coarse[i])[0] > 0.5).float()),
-        "edge": float(
-            np.log(
-                1e-3
-                + steepness(
-                    resize(look.pixels[[z]], 48)[0], (resize(mask[[z]][None], 48)[0] > 0.5).float()
-                )
-            )
-        ),
-        "slope": float(np.log(1e-4 + steepness(shared[[z]], mask[[z]]) * mask[z].sum().sqrt())),
+        "strength": _log(shared[piece.mask].mean() * look.peaks[i]),
+        "coarse": _log(look.coarse[i][piece.mask].mean()),
+        "whole": _correlation(painted.float(), relative(search.scores[k])[0].clamp(0.2, 1)),
+        "ragged": _log(rim(mask[[z]]).sum() / width),
+        "edge": _log(steepness(pixels, (cells > 0.5).float())),
+        "slope": _log(steepness(shared[[z]], mask[[z]]) * width),
+        "extra": float(len(outline.pieces) > 1 and not scattered),
         "rival": outline.rival,
-        "pieces": float(len(outline.pieces) > 1),
-        "fill": float(mask.mean()),
     }
     verifier = viewing.verifier(k)
     if verifies and verifier:
@@ -58,6 +55,10 @@ def dice(first: Tensor, second: Tensor) -> float:
     """Two empty masks agree fully."""
     total = int(first.count_nonzero() + second.count_nonzero())
     return 2 * int(torch.logical_and(first, second).count_nonzero()) / total if total else 1.0
+
+
+def _log(value: Tensor) -> float:
+    return float(value.clamp(min=1e-3).log())
 
 
 def _correlation(first: Tensor, second: Tensor) -> float:

@@ -7,7 +7,6 @@ from functools import cache
 import numpy as np
 import torch
 
-from .edges import Lesson, fit_edges
 from .encoder import Encoder
 from .heads import Head, Sample
 from .outliner import Outliner, Viewing, search
@@ -58,7 +57,7 @@ def fit_outliner(scans: Scans, survey: Survey, encoder: Encoder) -> tuple[Outlin
         teacher.show(scan, (v for boxes in views for v in spread(boxes, count)), folds)
         random = np.random.default_rng(sum(int(box.size.sum()) for box, _ in sites))
         for i, turn in enumerate(turns):
-            chosen = (v for boxes in views for v in spread(boxes, _turned(count, turns), _phase(i)))
+            chosen = (v for boxes in views for v in spread(boxes, min(4, count // 2), _phase(i)))
             teacher.show_turned(
                 scan, [shaken(v, scan, random) for v in dict.fromkeys(chosen)], folds, turn
             )
@@ -92,15 +91,13 @@ def _fit_search(scans: Scans, survey: Survey, encoder: Encoder) -> Head:
         teacher.show(scan, spread(empty, count), folds)
         for i, turn in enumerate(turns):
             chosen = (
-                v for boxes in holding for v in spread(boxes, _turned(share, turns), _phase(i))
+                v
+                for boxes in holding
+                for v in spread(boxes, max(1, share // len(turns)), _phase(i))
             )
             teacher.show_turned(scan, chosen, folds, turn)
     teacher.finish()
     return teacher.head
-
-
-def _turned(count: int, turns: Sequence[Turn]) -> int:
-    return max(1, count // len(turns))
 
 
 def _phase(turn: int) -> float:

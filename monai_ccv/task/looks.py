@@ -10,6 +10,8 @@ from torch import Tensor
 from .search import Search, Site, relative
 from .views import Box, Scan, resize
 
+_CONTEXT = 0.45  # the first pass saw the surroundings, and has this much of a say
+_FAINTEST = 0.6  # of the strongest class in a look
 _MOST_SLICES = 40  # a deeper look skips slices, and interpolates between them
 
 
@@ -21,7 +23,7 @@ class Look:
         pixels: (slices, 3, r, r), standardised.
         coarse: the first pass's scores.
         own: each patch's own score, from 0 at the background to 1 at the peak.
-        shared: the same, averaged among like patches.
+        shared: the same, averaged among like patches and with the first pass.
         scores: the best that is known so far, on the same scale; above 0.5 is inside.
         peaks: how high each class's peak was before scaling.
     """
@@ -47,19 +49,29 @@ class Look:
         maps = _blend_slices(
             F.interpolate(maps, size, mode="trilinear", align_corners=True), box, scan
         )
-        own, shared = ([relative(one) for one in resize(m, side, "bicubic")] for m in maps)
+        (own, _), (shared, peaks) = (_scaled(resize(m, side, "bicubic")) for m in maps)
+        coarse = search.within(box, classes, side)
+        shared = shared.lerp(_scaled(coarse)[0], _CONTEXT)
         pixels = scan.pixels(box, side).cpu()
         spread, mean = torch.std_mean(pixels, (0, 2, 3), keepdim=True)
         return cls(
             box,
             classes,
             pixels=(pixels - mean) / spread.mean().clamp(min=0.01),
-            coarse=search.within(box, classes, side),
-            own=torch.stack([scores for scores, _ in own]),
-            shared=(best := torch.stack([scores for scores, _ in shared])),
-            scores=best,
-            peaks=tuple(peak for _, peak in shared),
+            coarse=coarse,
+            own=own,
+            shared=shared,
+            scores=shared,
+            peaks=peaks,
         )
+
+
+def _scaled(maps: Tensor) -> tuple[Tensor, tuple[float, ...]]:
+    """Each class up to its own peak, but a faint one is not raised to swamp its neighbours."""
+    scores, peaks = zip(*map(relative, maps), strict=True)
+    scales = [max(peak, _FAINTEST * max(peaks)) for peak in peaks]
+    shrink = torch.tensor(peaks) / torch.tensor(scales)
+    return torch.stack(scores) * shrink[:, None, None, None], tuple(scales)
 
 
 def seen_slices(box: Box) -> list[int]:

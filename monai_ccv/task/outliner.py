@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..cycle.selection import verify_candidates
 from .deciding import Outline, Verifier, decide
-from .edges import EdgeNet
+from .edges import EdgeNet, cues
 from .encoder import Encoder
 from .heads import Head, Sample
 from .looks import Look
@@ -113,9 +113,7 @@ class Viewing:
         look = self.outliner.levelled(look)
         if self.outliner.edges is None:
             return look
-        return self.outliner.edges.refine(
-            look, self.scan.places(look.box, self.outliner.detail).cpu()
-        )
+        return self.outliner.edges.refine(look, cues(look, self.scan))
 
     def verifier(self, k: int) -> Verifier | None:
         """The reverse pass for a class; None if no other example holds it."""

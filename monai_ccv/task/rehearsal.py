@@ -37,9 +37,10 @@ def rehearse(
         lessons.append([Lesson.of(viewing.look(site), scan, folds) for site in viewing.sites()])
     every = [lesson for some in lessons for lesson in some]
     outliner.offsets = [_offset(every, k) for k in classes]
-    every = [replace(lesson, look=outliner.levelled(lesson.look)) for lesson in every]
+    every = [lesson.levelled(outliner.levelled(lesson.look)) for lesson in every]
+    rivalry = [structure.layer for structure in outliner.survey.structures]
     effort = 0.4 if encoder.fast else 1.0
-    outliner.edges, share = fit_edges(every, len(classes), scan.shape[0] > 1, turns, effort)
+    outliner.edges, share = fit_edges(every, rivalry, scan.shape[0] > 1, turns, effort)
 
     trials: dict[bool, list[list[Trial]]] = {False: [], True: []}
     for (scan, folds), search, some in zip(each(scans, count), searches, lessons, strict=True):

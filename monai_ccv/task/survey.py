@@ -113,6 +113,8 @@ def slicing_axis(examples: Iterable[tuple[Tensor, Annotation]]) -> int | None:
     for image, annotation in examples:
         across = Layout.of(image).across
         if across is not None and annotation.weight is not None:
+            if not annotation.weight.any():
+                continue
             for axis in range(3):
                 if Layout.of(image, axis).to_slices(annotation.weight[None])[0].numel() == 1:
                     across = axis
@@ -151,7 +153,7 @@ def labelled_slices(scan: Scan) -> Sequence[int]:
     if scan.annotation.weight is None:
         return range(scan.shape[0])
     share = scan.annotation.weight.float().mean((1, 2)).expand(scan.shape[0])
-    return (share >= 0.5 * share.max()).nonzero()[:, 0].tolist()
+    return ((share > 0) & (share >= 0.5 * share.max())).nonzero()[:, 0].tolist()
 
 
 def _groups(extents: list[dict[int, Box]], classes: int) -> tuple[tuple[int, ...], ...]:
