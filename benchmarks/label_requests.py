@@ -81,11 +81,11 @@ def pipeline_seconds(job: Segment, cases: list[io.Case], output: Path) -> np.nda
 
 def main(work: Path, split: str, count: int | None) -> None:
     studies = work / "studies"
-    shutil.copytree(DATA / split / "images", studies / "images")
-    (studies / "masks").mkdir()
-    for kind in "images", "masks":
+    shutil.copytree(DATA / split / "images", studies)
+    for kind, folder in {"images": studies, "masks": studies / "labels" / "final"}.items():
+        folder.mkdir(parents=True, exist_ok=True)
         for path in sorted((DATA / "pool" / kind).iterdir())[:SHOTS]:
-            shutil.copy(path, studies / kind)
+            shutil.copy(path, folder)
     job = Segment(CycleContextInferer(Examples.from_folder(studies)), backbones.Dino())
     job.prepare()
     cases = list(io.find_cases(DATA / split / "images").cases)[:count]

@@ -34,8 +34,8 @@ def write_series(folder, seed, **attributes):
 
 def drawn_on(scan, values, path):
     """Save (column, row, slice) values with the geometry of a scan's file, as Slicer does."""
-    image = sitk.GetImageFromArray(values.T)
-    image.CopyInformation(sitk.ReadImage(str(scan)))
+    image, source = sitk.GetImageFromArray(values.T), sitk.ReadImage(str(scan))
+    image.CopyInformation(source if source.GetDimension() == 3 else sitk.JoinSeries([source]))
     sitk.WriteImage(image, str(path))
     return str(path)
 

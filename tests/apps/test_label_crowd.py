@@ -38,7 +38,7 @@ def server(tmp_path_factory, dino):
     folder, port = tmp_path_factory.mktemp("crowd"), free_port()
     for name, (pixels, _) in PICTURES.items():
         save(folder / "studies" / f"{name}.png", pixels)
-    recipe = tiny_recipe(str(folder / "encoder")).changed(steps=30)
+    recipe = tiny_recipe(str(folder / "encoder")).changed(steps=80)
     (folder / "recipe.yaml").write_text(yaml.safe_dump(asdict(recipe)))
     (folder / "tmp").mkdir()
     command = (
@@ -123,7 +123,7 @@ def test_the_train_button_makes_a_model_that_answers_to_text(server):
     assert "press Train" in error.value.msg
     for name in list(PICTURES)[CLIENTS:]:
         server.submit(name)
-    client.train_start("unimed", {"minutes": 2})
+    client.train_start("unimed", {})
     while (status := client.train_status())["status"] in ("SUBMITTED", "RUNNING"):
         time.sleep(0.5)
     assert status["status"] == "DONE", "\n".join(status["details"])

@@ -18,7 +18,7 @@ from .submissions import Submission
 class FolderStore(Store):
     """Scans anywhere under a folder, and submitted labels in its `labels/final`.
 
-    A folder of `images/` and `masks/` keeps that layout. Either is also a folder of examples.
+    A folder of `images/` and `masks/` keeps that layout.
     """
 
     def __init__(self, studies: str, listed: tuple[Mark, ...] = ()) -> None:

@@ -96,20 +96,22 @@ class UniMedTraining(TrainTask):
         self.live, self.models = live, models
 
     def config(self) -> dict[str, Any]:
-        return {"minutes": _MINUTES}
+        """A recipe of the user's own says how long to train, unless the request does."""
+        return {} if self.live.settings.recipe else {"minutes": _MINUTES}
 
     def stats(self) -> dict[str, Any]:
         return self.models.read("progress")
 
     def __call__(self, request: Request, datastore: object) -> dict[str, Any]:
         try:
-            self._train(request.get("minutes", _MINUTES))
+            given = {"minutes": request["minutes"]} if "minutes" in request else {}
+            self._train(self.config() | given)
         except InputError as error:
             self.models.write("progress", error=str(error))
             raise
         return self.stats()
 
-    def _train(self, minutes: float) -> None:
+    def _train(self, length: dict[str, Any]) -> None:
         settings, examples, started = self.live.settings, self.live.examples(), time.monotonic()
         recipe = Path(settings.recipe)
         parent = Path(settings.model, CARD)
@@ -127,7 +129,7 @@ class UniMedTraining(TrainTask):
             device=settings.device,
             quiet=True,
             handlers=[progress],
-            minutes=minutes,
+            **length,
         )
         self.models.write("current", run=run)
         ending = {"epoch": 100, "total_time": round(time.monotonic() - started)}
