@@ -125,12 +125,13 @@ class Reading:
     ) -> torch.Tensor:
         """Fill in between drawn slices, and put back every voxel that the user marked."""
         found, obeyed = Annotation(layers), torch.zeros_like(layers)
+        labelled = hints.label_map() > 0
         places = [structure.layer for structure in self.task.outliner.survey.structures]
         for value, layer in zip(self.scan.values, places, strict=True):
             mask = found.mask(value)
             if value not in hints.undeclared:
                 if planes:
-                    mask = fill(mask, hints.mask(value), planes, self.scan.layout.spacing)
+                    mask = fill(mask, hints.mask(value), labelled, planes, self.scan)
                 mask &= ~hints.weight
             obeyed[layer].masked_fill_(mask, value)
         for value, layer in zip(self.scan.values, places, strict=True):

@@ -17,7 +17,9 @@ from .search import closer_looks, margin
 from .survey import CONNECTED
 from .views import Box, resize
 
-S = dict(reach=0.2, like=0.25, firm=0.3)
+_REACH = 0.23  # of a look's width
+_LIKENESS = 0.3  # the distance between features at which a click's pull has faded
+_FIRM = 0.25  # how far a marked pixel must end up from the edge, in scores
 _MOST_POINTS = 200
 
 
@@ -77,7 +79,7 @@ def _steer(viewing: Viewing, piece: Piece, points: Tensor, inside: Tensor) -> Pi
     cells, wanted = marks[:, :3], marks[:, 3].bool()
     kernel = _kernel(viewing, look, cells)
     now = piece.margin[*cells.T]
-    error = torch.where(wanted, now.clamp(min=S["firm"]), now.clamp(max=-S["firm"])) - now
+    error = torch.where(wanted, now.clamp(min=_FIRM), now.clamp(max=-_FIRM)) - now
     among = kernel[:, *cells.T]
     weights = torch.linalg.solve((among + among.T) / 2 + 0.05 * torch.eye(len(cells)), error)
     moved = piece.margin + torch.tensordot(weights, kernel, 1)
@@ -102,7 +104,7 @@ def _kernel(viewing: Viewing, look: Look, cells: Tensor) -> Tensor:
     lengths = look.box.size * viewing.scan.unit
     step = torch.tensor(lengths / (slices, side, side) / lengths[1:].max()).float()
     z, y, x = (
-        (-(((torch.arange(count) - cells[:, [axis]]) * step[axis] / S["reach"]) ** 2) / 2).exp()
+        (-(((torch.arange(count) - cells[:, [axis]]) * step[axis] / _REACH) ** 2) / 2).exp()
         for axis, count in enumerate((slices, side, side))
     )
     plane = y[:, :, None] * x[:, None, :]
@@ -113,7 +115,7 @@ def _kernel(viewing: Viewing, look: Look, cells: Tensor) -> Tensor:
             )
             on = (cells[:, 0] == index).nonzero()[:, 0]
             patch = cells[on, 1:] * len(features) // side
-            alike = ((features @ features[*patch.T].T - 1) / S["like"]).exp().permute(2, 0, 1)
+            alike = ((features @ features[*patch.T].T - 1) / _LIKENESS).exp().permute(2, 0, 1)
             alike = resize(alike[None], side)[0]
             own = alike[torch.arange(len(on)), *cells[on, 1:].T]
             plane[on] *= (alike / own[:, None, None]).clamp(max=1)

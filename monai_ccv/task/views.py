@@ -163,6 +163,10 @@ class Scan:
         depth, rows, columns = box.index
         return self._slices[depth, :, rows, columns]
 
+    def grey(self, box: Box) -> np.ndarray:
+        """The box's own voxels, averaged over the channels."""
+        return self._crop(box).float().mean(1).cpu().numpy()
+
     def pixels(self, box: Box, side: int) -> Tensor:
         """(slices, 3, side, side) in [0, 1]."""
         pictures, (low, high) = [], self._window
