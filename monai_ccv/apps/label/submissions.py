@@ -5,7 +5,7 @@ classes are matched by name, and what is stored carries its names inside.
 """
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
@@ -140,7 +140,7 @@ def _by_name(marks: Sequence[Mark], known: LabelTable) -> dict[int, int]:
     return values
 
 
-def _by_value(marks: Sequence[Mark], known: LabelTable) -> tuple[Mapping[int, int], bool]:
+def _by_value(marks: Sequence[Mark], known: LabelTable) -> tuple[dict[int, int], bool]:
     """The classes of a label without names, and whether it counted them from 1 as answers do."""
     with suppress(InputError):
         return match_labels(marks, known, ""), False
