@@ -18,6 +18,7 @@ _REACH = 4  # slices that the network sees on either side
 _SHARPNESS = 5.0  # from scores to logits
 _WORTH_TRYING = 0.7  # below this Dice the faults are not at the edge, and the network overfits
 _NEARLY_RIGHT = 0.88
+_GOOD_ENOUGH = 0.97
 
 
 class EdgeNet(nn.Module):
@@ -170,7 +171,7 @@ def fit_edges(
     ).unique()
     plain = [lesson.look for lesson in lessons]
     before = 1 - _error(plain, lessons, rivalry)
-    if len(folds) < 2 or before < _WORTH_TRYING:
+    if len(folds) < 2 or not _WORTH_TRYING < before < _GOOD_ENOUGH:
         return None, 1.0
     held = folds[1::3]
     seen = [
