@@ -22,7 +22,7 @@ from monai_ccv import CycleContextInferer, Examples, backbones, io
 from monai_ccv.evaluation.engine import CaseEvaluator
 from monai_ccv.evaluation.jobs import Segment
 
-job = Segment(CycleContextInferer(Examples.from_folder("examples")), backbones.Dino())
+job = Segment(CycleContextInferer(Examples.from_folder("32")), backbones.Dino())
 CaseEvaluator(io.find_cases("few").cases, job, "python").run()
 """
 
@@ -45,10 +45,11 @@ def per_case(output: Path) -> float:
 
 def prepare(folder: Path, cases: int) -> None:
     for part in ("images", "masks"):
-        (folder / "examples" / part).mkdir(parents=True)
-        for path in sorted((DATA / "pool" / part).iterdir())[:8]:
-            shutil.copy(path, folder / "examples" / part)
-    queries = sorted((DATA / "pool/images").iterdir())[8:]
+        for count in (3, 32):
+            (place := folder / str(count) / part).mkdir(parents=True)
+            for path in sorted((DATA / "pool" / part).iterdir())[:count]:
+                shutil.copy(path, place)
+    queries = sorted((DATA / "pool/images").iterdir())[32:]
     for name, count in {"few": cases, "many": 10 * cases}.items():
         (folder / name).mkdir()
         for path in queries[:count]:
@@ -64,23 +65,31 @@ def main(folder: Path, cases: int) -> None:
     print(f"a wrong argument: {torch / quick([*COMMAND, 'segment', '--cycle', 'no'], 2):.1f}×")
 
     prepare(folder, cases)
-    segment = [*COMMAND, "segment", "--examples", "examples", "--output"]
+    segment = [*COMMAND, "segment", "--examples", "32", "--output"]
+    os.environ["MONAI_CCV_CACHE"] = str(folder / "cache")
+    query = min((folder / "few").iterdir())
+
+    def one_query(examples: str, output: str) -> float:
+        arguments = "segment", query, "--examples", examples, "--output", output
+        return measure([*COMMAND, *arguments], folder)[0]
+
+    three, first, second = one_query("3", "a"), one_query("32", "b"), one_query("32", "c")
+    print(f"one query: {three:.1f} s from 3 examples, {first:.1f} s from 32, {second:.1f} s again")
+
     _, few_memory = measure([*segment, "command", "few"], folder)
     measure([sys.executable, "-c", PYTHON], folder)
     config = ["--config_file", bundles.path() / "configs/inference.yaml"]
-    places = ["--examples_dir", "examples", "--dataset_dir", "few", "--output_dir", "bundle"]
+    places = ["--examples_dir", "32", "--dataset_dir", "few", "--output_dir", "bundle"]
     measure([sys.executable, "-m", "monai.bundle", "run", *config, *places], folder)
-    first, many_memory = measure([*segment, "tenfold", "many"], folder)
-    again, _ = measure([*segment, "tenfold", "many"], folder)
+    _, many_memory = measure([*segment, "tenfold", "many"], folder)
 
     command = per_case(folder / "command")
     print(f"the command, on {cases} cases: {command:.3f} s a case, {few_memory:.0f} MB")
     for name in ("bundle", "python", "tenfold"):
         print(f"{name}: {per_case(folder / name) / command:.2f}× the command's time per case")
     print(f"tenfold: {many_memory / few_memory:.2f}× its peak memory")
-    print(f"a rerun with nothing to do: {first / again:.1f}× quicker than the first")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary), int(sys.argv[1]) if sys.argv[1:] else 30)
+        main(Path(temporary), int(sys.argv[1]) if sys.argv[1:] else 20)

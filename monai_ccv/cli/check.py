@@ -16,7 +16,7 @@ def check(
     fast: options.Fast = False,
     device: options.Device = "auto",
 ) -> None:
-    """Say what accuracy to expect from the examples, and which looks mislabelled.
+    """Say what accuracy to expect, and which example looks off.
 
     Each example is outlined from the others, and compared with its own mask.
     """
@@ -26,6 +26,7 @@ def check(
 
     known = load_examples(examples, sparse)
     network = load_network(backbone.value, weights, device, fast)
+    typer.echo("Outlining each from the others...")
     checks = CycleContextInferer(known).check(network)
     if not any(one.dice for one in checks):
         typer.echo("There is nothing to compare an example with; outline at least one more scan.")

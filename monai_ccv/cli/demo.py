@@ -18,7 +18,7 @@ def demo(
     weights: options.Weights = None,
     device: options.Device = "auto",
 ) -> None:
-    """Outline a real brain MR from a few of its slices, and score the result on the others."""
+    """Outline a real brain MR from a few of its slices."""
     if find_spec("nilearn") is None:
         raise InputError("The demo's scan comes with nilearn; run `pip install nilearn`.")
     load_libraries()

@@ -28,7 +28,7 @@ def fetch(
         typer.Option("--bundle", help="Also write DIR/ccv: the bundle with its weights inside."),
     ] = False,
 ) -> None:
-    """Download the pretrained weights, so that no later run needs a network."""
+    """Download the weights, so that no later run needs a network."""
     if bundle and output is None:
         raise InputError("--bundle needs a place to go; add --output DIR.")
     from .. import weights

@@ -45,7 +45,7 @@ class Progress:
             transient=True,
             disable=not self._errors.is_terminal,
         )
-        self._task = self._bar.add_task("starting with the first case", total=len(engine.cases))
+        self._task = self._bar.add_task("getting ready", total=len(engine.cases))
         self._bar.start()
         self._first: tuple[int, float] | None = None
         self._said = 0.0

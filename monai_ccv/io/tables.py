@@ -67,8 +67,8 @@ def read_label_file(path: Path) -> tuple[Mark, ...]:
 
 def datastore_names(mask: Path, present: set[int]) -> dict[int, str]:
     """The names that MONAI Label recorded for `labels/TAG/CASE`, by voxel value."""
-    store = mask.parent.parent.with_name("datastore_v2.json") if len(mask.parts) > 2 else None
-    if not (store and mask.parent.parent.name == "labels" and store.is_file()):
+    store = mask.parent.parent.parent / "datastore_v2.json"
+    if not (mask.parent.parent.name == "labels" and store.is_file()):
         return {}
     try:
         labels = read_json(store)["objects"][split_name(mask)[0]]["labels"]

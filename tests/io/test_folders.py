@@ -1,6 +1,7 @@
 import json
 import os
 import unicodedata
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import torch
 
 from monai_ccv import Examples, io
 from monai_ccv.errors import InputError
+from monai_ccv.io.tables import datastore_names
 from tests.io import builders as build
 from tests.io.builders import picture, scan, two_classes, volume
 
@@ -202,6 +204,10 @@ def test_a_damaged_datastore_entry_names_no_class(tmp_path, entry):
     objects = {"a": {"labels": {"final": {"info": {"label_info": [entry]}}}}}
     (tmp_path / "datastore_v2.json").write_text(json.dumps({"objects": objects}))
     assert [label.name for label in Examples.from_folder(tmp_path).labels] == ["class 1"]
+
+
+def test_a_mask_near_the_root_belongs_to_no_datastore():
+    assert datastore_names(Path("/data/a.nii.gz"), {1}) == {}
 
 
 def test_a_folder_with_a_file_per_class(tmp_path):
