@@ -59,7 +59,8 @@ def absent(options: argparse.Namespace) -> None:
         flagged = np.array([result.ratings[0].review for result in results])
         print(
             f"{len(healthy)} healthy examples: Dice on lesions {100 * np.mean(scores):.1f}; "
-            f"healthy scans left empty {empty.mean():.0%}, empty or flagged {(empty | flagged).mean():.0%}"
+            f"healthy scans left empty {empty.mean():.0%}, "
+            f"empty or flagged {(empty | flagged).mean():.0%}"
         )
 
 

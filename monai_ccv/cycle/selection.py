@@ -26,7 +26,7 @@ def verify_candidates(
         masks: (N, 1, H, W), that class in the examples.
     """
     recovered = reverse(backbone, query, candidates[None], examples)
-    truth = adaptive_avg_pool2d(masks, recovered.shape[-2:]).flatten(2)
+    truth = adaptive_avg_pool2d(masks, (recovered.shape[2], recovered.shape[3])).flatten(2)
     recovered = recovered.flatten(2)
     peak = recovered.topk(max(1, recovered.shape[2] // 64)).values.mean(2, keepdim=True)
     found = ((recovered / peak.clamp(min=1e-3) - 0.5) * 10).sigmoid()

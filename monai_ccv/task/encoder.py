@@ -54,7 +54,7 @@ class Encoder:
         return thumbnail - thumbnail.mean()
 
     def _one(self, picture: Tensor) -> Tensor:
-        key = (self._fingerprint, str(picture.shape), hashlib.sha256(picture.numpy()).digest())
+        key = (self._fingerprint, str(picture.shape), hashlib.sha256(picture.numpy().data).digest())
         encoded = self._memory.pop(key, None)
         if encoded is None:
             # Fitting keeps to one thread, to be repeatable; encoding is so on any number.

@@ -17,7 +17,7 @@ def gather(viewing: Viewing, k: int, outline: Outline, *, verifies: bool) -> Evi
 
     `strength` and `coarse` are the two passes' scores inside it, and `whole` its agreement with
     the search of the whole scan. `ragged` is its edge's length; `edge` and `slope` say how fast
-    pixels and scores change there. `coherence` is how well the reverse pass recovers it from itself.
+    pixels and scores change there. `coherence` is how well a reverse pass gives it back.
     """
     if not outline.pieces or not outline.pieces[0].mask.any():
         return {}
@@ -62,5 +62,5 @@ def _log(value: Tensor) -> float:
 
 
 def _correlation(first: Tensor, second: Tensor) -> float:
-    centred = [one.flatten() - one.mean() for one in (first, second)]
-    return float(torch.cosine_similarity(*centred, dim=0))
+    first, second = (one.flatten() - one.mean() for one in (first, second))
+    return float(torch.cosine_similarity(first, second, dim=0))

@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-import torch
 
 from .encoder import Encoder
 from .heads import Head, Sample
-from .outliner import Outliner, Viewing, search
+from .outliner import Outliner, search
 from .search import Site, closer_looks
 from .survey import Survey, labelled_slices
 from .teaching import Teacher, quota, search_views, shaken, spread, true_finds, turns_for

@@ -74,7 +74,7 @@ class RidgeHead:
         self.solutions.clear()
 
     def solve(self, without: int | None = None) -> Tensor:
-        """(features + 1, K × split²). Classes that the same samples speak for share one factorisation."""
+        """(features + 1, K × split²). Classes with the same samples share a factorisation."""
         if without not in self.solutions:
             gram, moment, _ = next(iter(self.sums.values()))
             solution = torch.zeros_like(moment)

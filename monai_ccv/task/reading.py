@@ -124,6 +124,7 @@ class Reading:
         self, layers: torch.Tensor, hints: Annotation, planes: dict[int, np.ndarray]
     ) -> torch.Tensor:
         """Fill in between drawn slices, and put back every voxel that the user marked."""
+        assert hints.weight is not None
         found, obeyed = Annotation(layers), torch.zeros_like(layers)
         labelled = hints.label_map() > 0
         places = [structure.layer for structure in self.task.outliner.survey.structures]

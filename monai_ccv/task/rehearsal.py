@@ -1,7 +1,6 @@
 """Outline each example without it. What differs between tasks is learned from how that goes."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch

@@ -173,7 +173,7 @@ def _groups(extents: list[dict[int, Box]], classes: int) -> tuple[tuple[int, ...
 
     groups: list[tuple[int, ...]] = []
     for k in range(classes):
-        joined = (k,)
+        joined: tuple[int, ...] = (k,)
         for group in list(groups):
             if together(group, joined):
                 groups.remove(group)

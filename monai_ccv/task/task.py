@@ -4,20 +4,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 
 import torch
 from torch import Tensor, nn
 
 from ..backbones import Backbone
-from ..context.annotation import Annotation
 from ..context.examples import Example, Examples
 from ..errors import InputError
 from . import store
 from .calibration import Calibration
 from .edges import EdgeNet
 from .encoder import Encoder
-from .fitting import Scans, can_leave_out, fit_outliner
+from .fitting import can_leave_out, fit_outliner
 from .heads import RidgeHead, Sample
 from .intensity import Intensity
 from .outliner import Outliner
@@ -77,7 +76,8 @@ class Task:
             image, annotation = read(item)
             if image.ndim != first.ndim:
                 raise InputError(
-                    f"Of the examples {items[0].name} and {item.name}, one is a picture and one a volume; keep one kind."
+                    f"Of the examples {items[0].name} and {item.name}, one is a picture and one "
+                    "a volume; keep one kind."
                 )
             scan = Scan(
                 image,
