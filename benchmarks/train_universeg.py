@@ -1,6 +1,6 @@
 """Train a small UniverSeg on episodes, then check on unseen tasks that it uses its context.
 
-    python -m benchmarks.train_universeg --output small.safetensors --device cuda
+    python -m benchmarks.train_universeg --output small.safetensors
 
 It sees the pools of the polyp and MR tasks, and synthetic shapes. Ultrasound, X-ray and cells are
 kept for `monai-ccv tables`.
@@ -82,10 +82,10 @@ def main() -> None:
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--seconds", type=float, default=120)
-    parser.add_argument("--width", type=int, default=32)
-    parser.add_argument("--side", type=int, default=64)
-    parser.add_argument("--batch", type=int, default=32)
+    parser.add_argument("--seconds", type=float, default=170)
+    parser.add_argument("--width", type=int, default=16)
+    parser.add_argument("--side", type=int, default=32)
+    parser.add_argument("--batch", type=int, default=8)
     args = parser.parse_args()
     torch.manual_seed(0)
     real = RealTasks([args.data / name / "pool" for name in SEEN], args.side, args.device)

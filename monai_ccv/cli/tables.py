@@ -39,6 +39,10 @@ def tables(
         float | None,
         typer.Option(min=1e-9, metavar="X", help="Of the prompt.  [default: the backbone's]"),
     ] = None,
+    side: Annotated[
+        int | None,
+        typer.Option(min=28, metavar="N", help="Smaller pictures for dino, for a quick look."),
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Of the split and every draw.")] = 0,
     device: options.Device = "auto",
 ) -> None:
@@ -46,6 +50,9 @@ def tables(
 
     Run it again to finish an interrupted run. Several runs with one --output share the work.
     """
+    if side and (backbone is not options.BackboneName.dino or side % 14):
+        raise InputError("--side is for the dino backbone, and must be a multiple of 14.")
+
     load_libraries()
     from rich.progress import track
 
@@ -65,7 +72,7 @@ def tables(
         raise InputError("Two of the data folders have the same name; rename one.")
     network = load_network(backbone.value, weights, device)
     if isinstance(network, Dino):
-        network.int8 = False
+        network.int8, network.side = False, side or network.side
         encoder = encoder or weights
     retriever, work = Encoder(encoder), output / "work"
     work.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds pictures of the queries

@@ -8,7 +8,7 @@ from filelock import FileLock
 from PIL import Image
 from safetensors.torch import save_file
 
-from monai_ccv.backbones import Dino, UniverSeg
+from monai_ccv.backbones import UniverSeg
 from monai_ccv.cli import main
 from monai_ccv.cycle.settings import Settings
 from monai_ccv.errors import InputError
@@ -154,15 +154,22 @@ def test_too_few_pictures_and_volumes_are_refused(tmp_path):
 def test_the_command_writes_tables_cases_and_the_figure(
     backbone, tmp_path, clip, seggpt_folder, monkeypatch
 ):
-    monkeypatch.setattr(Dino, "side", 28)
     monkeypatch.setattr(protocol, "methods", lambda loop: ONE_STEP)
     weights = {"universeg": tmp_path / "small.safetensors", "seggpt": seggpt_folder}.get(backbone)
     save_file(Literal(2, 2).state_dict(), tmp_path / "small.safetensors", {"side": "32"})
     data, output = write_data_set(tmp_path / "squares", 15), tmp_path / "out"
     options = {"backbone": backbone, "weights": weights, "encoder": clip, "output": output}
+    options["side"] = backbone == "dino" and 28
     with pytest.raises(SystemExit, match="0"):
         main(["tables", str(data), "--limit=2", *(f"--{k}={v}" for k, v in options.items() if v)])
     assert (output / "tables.md").read_text().count("## Table") == 3
     rows = list(csv.DictReader((output / "cases.csv").read_text().splitlines()))
     assert [row["method"] for row in rows] == 2 * list(METHODS)
     assert np.array(Image.open(output / "figure2.png")).std() > 20
+
+
+@pytest.mark.parametrize("options", [["--side=100"], ["--side=112", "--backbone=seggpt"]])
+def test_a_side_that_the_backbone_cannot_take_is_refused(options, tmp_path, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["tables", str(tmp_path), f"--output={tmp_path / 'out'}", *options])
+    assert "multiple of 14" in capsys.readouterr().err
