@@ -96,7 +96,7 @@ def score(network: unimed.UniMed, study: Study, data: Path, split: str) -> dict[
     sets = [labelled(data, task, split) for task in study.sets + study.also]
     figures = {}
     for mode, referring in (("general", False), ("referring", True)):
-        evaluator = unimed.UniMedEvaluator.on(network, sets, referring=referring)
+        evaluator = unimed.UniMedEvaluator.from_folders(network, sets, referring=referring)
         evaluator.run()
         figures |= {f"{mode} {key}": value for key, value in evaluator.state.metrics.items()}
     by_name = {one.name: one for one in sets}

@@ -143,7 +143,7 @@ def evaluate(
     from .. import unimed
 
     network, sets = unimed.load(folder, device), [*data, *(more or ())]
-    evaluator = unimed.UniMedEvaluator.on(network, sets, sparse, referring=not general)
+    evaluator = unimed.UniMedEvaluator.from_folders(network, sets, sparse, referring=not general)
     evaluator.run()
     typer.echo(evaluator.table())
 

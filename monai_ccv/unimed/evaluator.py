@@ -19,7 +19,7 @@ class UniMedEvaluator(Evaluator):
     """Score a model on labelled sets. `state.metrics` gets "SET/dice", "SET/map", "SET/accuracy".
 
     Args:
-        pictures: by set, its labelled pictures. `on` reads them from folders.
+        pictures: by set, its labelled pictures. `from_folders` reads them.
         referring: name each set's classes in the text. If not, the general tasks are scored.
         calibrate: first set the model's thresholds from these pictures, as training does.
 
@@ -47,7 +47,7 @@ class UniMedEvaluator(Evaluator):
         self._register_handlers(val_handlers or ())
 
     @classmethod
-    def on(
+    def from_folders(
         cls, network: UniMed, data: Source | Sequence[Source], sparse: bool = False, **options: Any
     ) -> "UniMedEvaluator":
         """For folders as training takes them. Masks are compared on each scan's own grid."""

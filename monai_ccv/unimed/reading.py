@@ -36,7 +36,7 @@ def slices_of(image: Tensor, intensity: Intensity) -> Iterator[Tensor]:
         if len(plane) in (1, 3):
             yield plane.expand(3, -1, -1)
         else:
-            yield functional.adaptive_avg_pool3d(plane[None], (3, *plane.shape[1:]))[0]
+            yield functional.adaptive_avg_pool3d(plane[None], (3, None, None))[0]
 
 
 def rescale(planes: Tensor, size: tuple[int, ...]) -> Tensor:

@@ -24,7 +24,7 @@ def unseen(tmp_path_factory):
 
 @pytest.mark.parametrize("referring", [False, True])
 def test_it_has_learned_to_classify_detect_and_segment(network, unseen, referring):
-    evaluator = UniMedEvaluator.on(network, unseen, referring=referring)
+    evaluator = UniMedEvaluator.from_folders(network, unseen, referring=referring)
     evaluator.run()
     [scores] = evaluator.scores.values()
     assert scores["accuracy"] > 0.95 and scores["map"] > 0.6 and scores["dice"] > 0.85, scores

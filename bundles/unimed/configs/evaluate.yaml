@@ -18,7 +18,7 @@ network: $@network_def.to(choose_device(@device))
 handlers: []
 
 evaluator:
-  _target_: monai_ccv.unimed.UniMedEvaluator.on
+  _target_: monai_ccv.unimed.UniMedEvaluator.from_folders
   network: "@network"
   data: "@dataset_dir"
   sparse: "@sparse"

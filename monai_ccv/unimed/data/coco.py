@@ -145,7 +145,7 @@ def _thing(entry: dict[str, Any], name: str, size: tuple[int, int], path: Path) 
             "pixel of its picture; give [x, y, width, height] in pixels."
         )
     crowd = str(entry.get("iscrowd")).lower() in ("1", "1.0", "true")
-    return Thing(name, tuple(corners.tolist()), runs and partial(_decode, runs), crowd)
+    return Thing(name, tuple(corners.tolist()), partial(_decode, runs) if runs else None, crowd)
 
 
 def _runs(segmentation: Any, size: tuple[int, int]) -> dict[str, Any]:

@@ -130,8 +130,8 @@ def vocabulary_of(sets: Sequence[ScanSet], tasks: Sequence[str]) -> Vocabulary:
         present = frozenset().union(*(scan.present for scan in one.scans))
         outlined = frozenset().union(*(scan.outlined for scan in one.scans))
         for label in one.labels:
-            taught = ("detect", "segment") if label.name in outlined else ("detect",)
-            if label.name in present and (taught := tuple(t for t in taught if t in tasks)):
+            able = ("detect", "segment") if label.name in outlined else ("detect",)
+            if label.name in present and (taught := tuple(t for t in able if t in tasks)):
                 value, colour = label.value, label.colour
                 if value in {concept.value for concept in concepts.values()}:
                     used = wished | {concept.value for concept in concepts.values()}

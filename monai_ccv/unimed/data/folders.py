@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
+from typing import Any
 
 from ... import io
 from ...context.examples import Examples
@@ -19,7 +19,6 @@ from .split import video_of
 from .tables import read_table
 
 Source = str | Path | Examples | ScanSet
-Item = TypeVar("Item")
 _MASK_FOLDERS = {"masks", "labels", "labelstr"}
 _NOT_CLASSES = {
     "train",
@@ -86,8 +85,8 @@ def read_folder(folder: Path, sparse: bool = False, others: Sequence[ScanSet] = 
     return _grouped(found)
 
 
-def _listed(items: Item | Sequence[Item]) -> Iterable[Item]:
-    return items if isinstance(items, list | tuple) else [items]  # type: ignore[list-item]
+def _listed(items: object) -> Iterable[Any]:
+    return items if isinstance(items, list | tuple) else [items]
 
 
 def _name(folder: Path) -> str:

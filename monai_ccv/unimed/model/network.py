@@ -111,6 +111,6 @@ def _found(maps: tuple[Tensor, ...], masks: Tensor, classes: Tensor) -> Tensor:
         inside = (masks.float().sigmoid() * is_there[..., None, None]).amax(1, keepdim=True) + 1e-4
     pooled = [inside.mean((2, 3)).log() + 3]
     for level in maps:
-        weight = functional.adaptive_avg_pool2d(inside, level.shape[2:])
+        weight = functional.adaptive_avg_pool2d(inside, (level.shape[2], level.shape[3]))
         pooled.append((level * weight).sum((2, 3)) / weight.sum((2, 3)))
     return torch.cat(pooled, 1)

@@ -33,7 +33,7 @@ def load_encoder(source: str | Path, drop_path: float) -> Any:
             last = len(config.stage_names) - 1
             config.out_indices = [last * quarter // 4 for quarter in (1, 2, 3, 4)]
             # `AutoBackbone` would ask the hub even about a folder.
-            backbone = MODEL_FOR_BACKBONE_MAPPING[type(config)]
+            backbone: Any = MODEL_FOR_BACKBONE_MAPPING[type(config)]
             encoder, report = backbone.from_pretrained(
                 source, config=config, dtype=torch.float32, output_loading_info=True
             )

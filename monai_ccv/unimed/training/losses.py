@@ -22,7 +22,8 @@ _EXTENT = 1.0  # beside an outline; a box that stands alone gets the weight of D
 
 def labelled_losses(network: UniMed, outputs: Outputs, batch: Batch) -> dict[str, Tensor]:
     """Weighted terms by name, each averaged over the decoder's layers where it has several."""
-    layers, size, _, *coarse = outputs.masks.shape
+    layers, size, _, height, width = outputs.masks.shape
+    coarse = height, width
     # With a text, only what it names is to be found. A class that the set does not declare is
     # left out of "no object"'s softmax, so nothing says that it is absent.
     wanted = batch.named | ~batch.named.any(1, keepdim=True)

@@ -85,7 +85,10 @@ class RunFolder:
             io.atomic_write(self.path / "history.csv") as path,
             path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
         ):
-            rows = [columns, *([row.get(column) for column in columns] for row in history)]
+            rows: list[list[Any]] = [
+                columns,
+                *([row.get(column) for column in columns] for row in history),
+            ]
             csv.writer(file).writerows(map(cell, row) for row in rows)
         with io.atomic_write(self.path / "curves.svg") as path:
             path.write_text(draw_curves(history), encoding="utf-8", errors="backslashreplace")

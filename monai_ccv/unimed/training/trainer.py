@@ -85,7 +85,7 @@ class UniMedTrainer(Trainer):
         super().__init__(
             device,
             max_epochs=1,
-            data_loader=itertools.count(self.schedule.step),  # type: ignore[arg-type]
+            data_loader=itertools.count(self.schedule.step),
             epoch_length=2**31,
             event_names=[self.VALIDATED],
             decollate=False,
