@@ -24,4 +24,5 @@ nav:
       - Method: method.md
       - Figures: figures.md
       - The CCV paper: paper.md
+      - The paper's tables: paper-results.md
       - Architecture: architecture.md
