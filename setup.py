@@ -11,13 +11,13 @@ setup(
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.11",
+    python_requires=">=3.13",  # for the Deploy SDK, which runs on nothing later
     packages=[*find_packages(include=["monai_ccv*"]), "monai_ccv.transforms", "monai_ccv.bundles"],
     package_dir={"monai_ccv.transforms": "transforms", "monai_ccv.bundles": "bundles"},
     package_data={"": ["templates/*", "py.typed"], "monai_ccv.bundles": ["**/*"]},
     install_requires=[
-        "torch>=2.6",
-        "monai>=1.5",
+        "torch>=2.8,<2.16",  # MONAI 1.6 cannot be imported with 2.16
+        "monai>=1.6",
         "pytorch-ignite>=0.5",
         "transformers>=5",
         "huggingface-hub>=1",

@@ -31,8 +31,7 @@ HOSTS = {
             *("requests", "requests-toolbelt", "dicomweb-client", "girder-client", "google-auth"),
             *("passlib", "bcrypt", "pyjwt[crypto]<3", "schedule", "timeloop", "watchdog", "psutil"),
             *("cachetools", "expiring-dict", "pynrrd", "shapely", "jsonschema", "itk-io"),
-            # These stand in for distutils and cgi, which later Pythons have dropped.
-            *("setuptools", "legacy-cgi; python_version >= '3.13'"),
+            *("setuptools", "legacy-cgi"),  # for distutils and cgi, which Python has dropped
         ),
     ),
     "deploy": Host(
@@ -47,6 +46,7 @@ HOSTS = {
 
 def install(name: str, wheels: Path | None = None) -> None:
     """Install a host into this Python's environment; from `wheels` alone, if that is given."""
+    _check_python(name)
     source = ["--no-index", "--find-links", str(wheels)] if wheels else []
     # Libraries go first: with the SDK there and one of them missing, `import monai` fails.
     _pip("install", *source, *HOSTS[name].libraries, *_kept())
@@ -57,6 +57,7 @@ def install(name: str, wheels: Path | None = None) -> None:
 
 def download(name: str, wheels: Path) -> None:
     """Save what `install` needs, for a machine with the same system and Python but no network."""
+    _check_python(name)
     _pip("wheel", "--wheel-dir", str(wheels), *HOSTS[name].libraries, *_kept(("numpy", "pydicom")))
     _pip("wheel", "--wheel-dir", str(wheels), "--no-deps", *HOSTS[name].bare)
 
@@ -70,6 +71,14 @@ def require(name: str) -> None:
             raise InputError(
                 f"{package} is not installed; run `monai-ccv install {name}` first."
             ) from None
+
+
+def _check_python(name: str) -> None:
+    if name == "deploy" and sys.version_info >= (3, 14):
+        raise InputError(
+            "The MONAI Deploy SDK has no build for this Python; "
+            "install it in an environment made with Python 3.13."
+        )
 
 
 def _kept(packages: tuple[str, ...] = _KEPT) -> list[str]:

@@ -2,18 +2,16 @@
 
 import random
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import NamedTuple
 
 
-class Split(NamedTuple, Generic[T]):
+class Split[T](NamedTuple):
     test: Sequence[T]
     val: Sequence[T]
     pool: Sequence[T]
 
 
-def split(cases: Sequence[T], seed: int = 0) -> Split[T]:
+def split[T](cases: Sequence[T], seed: int = 0) -> Split[T]:
     """Shuffle, then divide 3:1:1. It knows nothing of patients: give each patient one case."""
     shuffled = random.Random(seed).sample(list(cases), len(cases))
     fifth = round(len(cases) / 5)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
 
 import torch
 from monai.networks import eval_mode
@@ -16,7 +15,6 @@ from .reading import rescale
 
 _SURE = 0.5
 _BATCH = 8
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +104,7 @@ def _class_map(network: UniMed, outputs: Outputs, speaks: Tensor, place: int) ->
     return resize(logits, [network.shape.side] * 2).sigmoid().mean(1)
 
 
-def batched(items: Iterable[Item]) -> Iterator[list[Item]]:
+def batched[Item](items: Iterable[Item]) -> Iterator[list[Item]]:
     stream = iter(items)
     while batch := list(islice(stream, _BATCH)):
         yield batch

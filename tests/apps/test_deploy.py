@@ -8,6 +8,8 @@ import numpy as np
 import pydicom
 import pytest
 
+from monai_ccv.apps import hosts
+from monai_ccv.errors import InputError
 from monai_ccv.task.calibration import FEWEST
 from tests.apps.hosts import here, line, need, shell
 from tests.apps.scenes import OBLIQUE, ball, dice, seg_voxels, write_series
@@ -53,3 +55,9 @@ def test_a_study_with_no_scan_ends_in_one_sentence(work, sdk):
     (work / "study").mkdir()
     said = shell(line("pipeline", "python -m monai_ccv"), status=2)
     assert "holds no scan" in said and "Traceback" not in said
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="the SDK runs here")
+def test_a_python_too_new_for_the_sdk_is_named():
+    with pytest.raises(InputError, match=r"Python 3\.13"):
+        hosts.install("deploy")

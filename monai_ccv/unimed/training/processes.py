@@ -4,12 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
 
 import torch
 from torch import distributed
-
-Value = TypeVar("Value")
 
 
 @contextmanager
@@ -35,7 +32,7 @@ def place() -> tuple[int, int]:
     return 0, 1
 
 
-def from_first(value: Value) -> Value:
+def from_first[Value](value: Value) -> Value:
     """The first process's value. It alone keeps the clock and the output folder."""
     shared = [value]
     if distributed.is_initialized():
