@@ -50,4 +50,12 @@ class ScorePrompt(Prompt):
     """An offset of `shape` (M, K, side, side) on the first pass's scores."""
 
     def on_scores(self, scores: Tensor) -> Tensor:
-        return (scores + adaptive_avg_pool2d(self.offset, scores.shape[-2:])).clamp(0, 1)
+        return bounded(
+            scores + adaptive_avg_pool2d(self.offset, (scores.shape[2], scores.shape[3]))
+        )
+
+
+def bounded(values: Tensor) -> Tensor:
+    """Within [0, 1]. `clamp` passes no gradient at exactly 0 or 1, where a prompt starts."""
+    clamped = values.clamp(0, 1)
+    return torch.where(clamped == values, values, clamped)

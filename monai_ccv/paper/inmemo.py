@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from ..backbones.base import Backbone
-from ..cycle.prompts import BorderPrompt
+from ..cycle.prompts import BorderPrompt, bounded
 from ..cycle.verification import accuracy
 
 STEPS, CHECKS, QUERIES, RATE = 200, 4, 4, 0.01
@@ -27,7 +27,7 @@ class InMeMo(nn.Module):
 
     def forward(self, backbone: Backbone, pictures: Tensor, masks: Tensor) -> Any:
         encoded = backbone.encode(self.picture.on_pixels(pictures))
-        return backbone.condition(encoded, self.mask.on_pixels(masks).clamp(0, 1))
+        return backbone.condition(encoded, bounded(self.mask.on_pixels(masks)))
 
     def dice(self, backbone: Backbone, examples: Pairs, queries: Pairs, soft: bool) -> Tensor:
         scores = backbone.predict(backbone.encode(queries[0]), self(backbone, *examples))

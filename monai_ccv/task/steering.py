@@ -84,7 +84,8 @@ def _steer(viewing: Viewing, piece: Piece, points: Tensor, inside: Tensor) -> Pi
     weights = torch.linalg.solve((among + among.T) / 2 + 0.05 * torch.eye(len(cells)), error)
     moved = piece.margin + torch.tensordot(weights, kernel, 1)
 
-    # A part stays if it was clicked, or if it was there before and nobody struck it out.
+    # A part stays if it was clicked, or if it was there before and nobody struck it out, by
+    # a mark near its middle or by marks that leave little of it.
     seeds = piece.mask.numpy() & piece.kept
     labels, _ = ndimage.label(seeds, CONNECTED)
     struck = {int(labels[*cell]) for cell in cells[~wanted].tolist()} - {
@@ -92,7 +93,11 @@ def _steer(viewing: Viewing, piece: Piece, points: Tensor, inside: Tensor) -> Pi
     }
     for label in struck - {0}:
         part = labels == label
-        if (moved.numpy()[part] > 0).mean() < 0.4:
+        depth = ndimage.distance_transform_edt(np.pad(part, ((0, 0), (1, 1), (1, 1))))[
+            :, 1:-1, 1:-1
+        ]
+        central = depth[*cells[~wanted].T.numpy()].max() > 0.8 * depth.max()
+        if central or (moved.numpy()[part] > 0).mean() < 0.4:
             seeds &= ~part
     seeds[*cells[wanted].T.numpy()] = True
     return Piece(look, touching(moved, seeds), piece.offset)
