@@ -1,6 +1,7 @@
-"""MONAI's UNet, given UniMed's pictures, augmentation, schedule and mirrored second view."""
+"""MONAI's UNet, given UniMed's pictures, augmentation, schedule, validations and second view."""
 
 import time
+from copy import deepcopy
 from statistics import fmean
 
 import torch
@@ -39,12 +40,19 @@ class Baseline:
         self.optimizer.step()
 
     def train(self) -> int:
+        """Keep the weights that do best in validation, and return the number of steps taken."""
+        [validation] = self.corpus.validation_sets
+        kept: list[tuple[float, dict[str, torch.Tensor]]] = []
         recipe, started = self.recipe, time.monotonic()
         schedule = Schedule(recipe.steps, recipe.minutes and 60 * recipe.minutes)
         while schedule.progress < 1:
             self.optimizer.param_groups[0]["lr"] = _RATE * schedule.rate(recipe.warm_up)
             self.step(self.batches.labelled(schedule.step))
             schedule.step, schedule.spent = schedule.step + 1, time.monotonic() - started
+            if schedule.progress >= (len(kept) + 1) / recipe.validations:
+                kept.append((self.score(validation), deepcopy(self.network.state_dict())))
+                self.network.train()
+        self.network.load_state_dict(max(kept, key=lambda one: one[0])[1])
         return schedule.step
 
     @torch.no_grad()
