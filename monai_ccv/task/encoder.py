@@ -32,7 +32,7 @@ class Encoder:
         self.search_side = self.look_side = backbone.side
         self.fast = isinstance(backbone, Dino) and backbone.fast
         if self.linear:
-            self.search_side, self.look_side = (196, 154) if self.fast else (252, 224)
+            self.search_side, self.look_side = (168, 168) if self.fast else (252, 224)
         self._memory = Memory() if memory is None else memory
         self._limit, self._threads = megabytes << 20, torch.get_num_threads()
         self._fingerprint = backbone.fingerprint

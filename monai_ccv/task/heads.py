@@ -10,7 +10,7 @@ from ..backbones import Backbone
 from ..backbones.dino import per_patch
 from .views import resize
 
-_RIDGE = 3.0
+_RIDGE = 0.3  # for each fold: a lone example must be fitted closely
 _LIKENESS = 0.1  # the softmax temperature at which patches share their scores
 _MOST_VIEWS = 256
 
@@ -85,7 +85,7 @@ class RidgeHead:
                 )
                 speaking.setdefault(keys, []).append(k)
             for keys, classes in speaking.items():
-                left = _RIDGE * torch.eye(len(gram), device=gram.device)
+                left = _RIDGE * max(1, len(keys)) * torch.eye(len(gram), device=gram.device)
                 right = torch.zeros_like(moment)
                 for key in keys:
                     left += self.sums[key][0]

@@ -157,5 +157,8 @@ def closer_looks(finds: Iterable[Site], scan: Scan, survey: Survey) -> list[Site
         # A volume's box is that of its widest slice, so the others have room to spare already.
         side = max(narrowest, 1.25 * width(box), (_MARGIN if scan.shape[0] == 1 else 1.5) * widest)
         size = (1.2 * box.size[0] + 2 * stride, *(side / step[1:]))
-        looks.append((Box.around(box.centre, size, scan.shape), tuple(sorted(about))))
+        look = Box.around(box.centre, size, scan.shape)
+        if look.size[1:].prod() > survey.nearly_all * np.prod(scan.shape[1:]):
+            look = Box((look.start[0], 0, 0), (look.stop[0], *scan.shape[1:]))
+        looks.append((look, tuple(sorted(about))))
     return looks

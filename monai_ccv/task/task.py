@@ -92,6 +92,8 @@ class Task:
 
         scans = [partial(scan, item) for item in items]
         survey = Survey.of(map(scan, surveyed))
+        if encoder.fast:  # its two views are of one size, so a whole slice is encoded only once
+            survey = replace(survey, nearly_all=0.6)
         outliner, turns = fit_outliner(scans, survey, encoder)
         task = cls(
             replace(framing, extent=survey.extent),
