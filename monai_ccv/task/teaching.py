@@ -28,8 +28,8 @@ def turns_for(encoder: Encoder, examples: int) -> Sequence[Turn]:
     """The fewer the examples, the more ways in which each is shown."""
     if not encoder.linear or examples > 24:
         return ()
-    count = 6 if examples <= 2 else 4 if examples <= 4 else 2 if examples <= 12 else 1
-    return _TURNS[: max(1, count // 2) if encoder.fast else count]
+    count = 6 if examples <= 2 else 4 if examples <= 8 else 2 if examples <= 12 else 1
+    return _TURNS[: max(1, count // 3) if encoder.fast else count]
 
 
 def quota(examples: int) -> int:
