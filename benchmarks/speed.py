@@ -1,4 +1,4 @@
-"""Processor time against the yardstick, as ratios within one run.
+"""Time against the yardstick, as ratios within one run.
 
     python benchmarks/speed.py [pictures] [again] [ct] [--cases N]
 
@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from episodes import METHODS, SHARED, dice, read_labels
@@ -19,10 +20,11 @@ POOL = SHARED / "data" / "kvasir" / "pool"
 
 
 def run(method: str, inputs: Path, cache: str = "off") -> tuple[float, float]:
-    """Processor seconds and peak GB, with the examples that lie beside the inputs."""
+    """Seconds and peak GB, with the examples that lie beside the inputs."""
     output = inputs.with_name(f"{inputs.name}-{method}")
     shutil.rmtree(output, ignore_errors=True)
     arguments = [inputs, "--examples", inputs.with_name("examples"), "--output", output]
+    start = time.perf_counter()
     process = subprocess.Popen(
         [*METHODS[method], *arguments],
         env={**os.environ, "MONAI_CCV_CACHE": cache},
@@ -30,7 +32,7 @@ def run(method: str, inputs: Path, cache: str = "off") -> tuple[float, float]:
     )
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, process.args
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
+    return time.perf_counter() - start, usage.ru_maxrss / 2**20
 
 
 def copy(kind: str, start: int, count: int, folder: Path) -> Path:

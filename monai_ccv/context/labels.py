@@ -66,7 +66,8 @@ def as_marks(labels: Sequence[Label | Mark] | None) -> list[Mark]:
 
 def name_key(name: str) -> str:
     """`Left_Lung` and `left lung` are one class."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return " ".join(plain.replace("_", " ").replace("\0", " ").split())
 
 
 def merge_labels(files: Mapping[str, Sequence[Mark]], listed: Sequence[Mark] = ()) -> LabelTable:

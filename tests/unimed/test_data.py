@@ -75,6 +75,11 @@ def test_an_ambiguous_table_is_refused(pictures, table, words):
         read_folder(pictures)
 
 
+def test_a_class_padded_with_nul_is_the_same_class(pictures):
+    (pictures / "classes.csv").write_text("image,class\n007,benign\n7,benign\0\n")
+    assert tags(pictures) == {"007": "benign", "7": "benign"}
+
+
 def test_subfolders_are_classes_unless_they_are_splits_or_patients(tmp_path):
     for name in ("a/sick/1", "a/sick/2", "a/well/1", "a/well/2", "b/train/1", "b/val/1"):
         noise(tmp_path / f"{name}.png")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import torch
@@ -65,7 +66,9 @@ def read_coco(
 def _read(
     content: dict[str, Any], path: Path, cases: Mapping[str, io.Case]
 ) -> tuple[dict[str, Listing], LabelTable]:
-    kinds = {_id(one["id"]): one["name"].strip() for one in content["categories"]}
+    kinds = {_id(one["id"]): normalize("NFC", one["name"]).strip() for one in content["categories"]}
+    if "" in kinds.values():
+        raise InputError(f"A category in {path} has no name; give it one.")
     images = {_id(one["id"]): one for one in content["images"]}
     if len(images) < len(content["images"]) or len(kinds) < len(content["categories"]):
         raise InputError(f"{path} gives two images or two categories one id; renumber them.")

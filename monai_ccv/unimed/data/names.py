@@ -1,6 +1,5 @@
 """Finding the scan that a table or a COCO file means."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from ... import io
 from ...errors import InputError
 from ...io.formats import split_name
+from ...io.names import path_key
 
 
 class Names:
@@ -17,15 +17,15 @@ class Names:
         self._whole: dict[str, list[str]] = defaultdict(list)
         self._endings: dict[str, list[str]] = defaultdict(list)
         for case in cases:
-            self._whole[_key(case.name)].append(case.name)
-            for ending in _endings(_key(case.name)):
+            self._whole[path_key(case.name)].append(case.name)
+            for ending in _endings(path_key(case.name)):
                 self._endings[ending].append(case.name)
 
     def find(self, written: str, where: str) -> str:
         """The case's name. Folders before it, an extension and backslashes may be written."""
         path = written.replace("\\", "/")
         stem = path.removesuffix(Path(path).name) + split_name(Path(path))[0]
-        for ending in (*_endings(_key(path)), *_endings(_key(stem))):
+        for ending in (*_endings(path_key(path)), *_endings(path_key(stem))):
             matches = self._whole.get(ending) or self._endings.get(ending, [])
             if len(matches) == 1 or written in matches:
                 return written if written in matches else matches[0]
@@ -35,10 +35,6 @@ class Names:
                     "write its folder too."
                 )
         raise InputError(f"{where} names {written}, but there is no such scan; mend or remove it.")
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _endings(path: str) -> Iterator[str]:
