@@ -1,4 +1,4 @@
-# For runs of a few hundred steps: small batches, and the encoder's first layers left as they are.
+# For short runs: small batches, and the encoder's first layers left as they are.
 base: cpu-dinov2
 batch: 8
 frozen: 0.6
