@@ -144,4 +144,5 @@ def _logit(evidence: Evidence) -> float:
 def _dividing(real: Sequence[float], false: Sequence[float]) -> float:
     """The strength that best parts real finds from false ones."""
     high, low = (np.log(np.clip(values, 0.02, None)) for values in (real, false))
-    return float(np.exp(np.median(low) + 0.33 * (np.median(high) - np.median(low))))
+    # Losing a real find costs more than keeping a false one, which is flagged anyway.
+    return 0.8 * float(np.exp(np.median(low) + 0.33 * (np.median(high) - np.median(low))))

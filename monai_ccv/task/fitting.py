@@ -11,7 +11,7 @@ from .heads import Head, Sample
 from .outliner import Outliner, search
 from .search import Site, closer_looks
 from .survey import Survey, labelled_slices
-from .teaching import Teacher, quota, search_views, shaken, spread, true_finds, turns_for
+from .teaching import Teacher, quota, search_views, shaken, spread, true_finds
 from .views import Box, Scan, Turn
 
 FOLDS = 8
@@ -42,11 +42,13 @@ def can_leave_out(scans: Scans) -> bool:
     return len(scans) > 1 or len(set(next(each(scans))[1])) > 1
 
 
-def fit_outliner(scans: Scans, survey: Survey, encoder: Encoder) -> tuple[Outliner, list[Turn]]:
-    """Both heads, and the turns that the closer look's head took no harm from."""
-    search_head = _fit_search(scans, survey, encoder)
+def fit_outliner(
+    scans: Scans, survey: Survey, encoder: Encoder, turns: Sequence[Turn]
+) -> tuple[Outliner, list[Turn]]:
+    """Both heads, and those of the turns that the closer look's head took no harm from."""
+    search_head = _fit_search(scans, survey, encoder, turns)
     teacher, count = Teacher(encoder, encoder.look_side, 2), quota(len(scans))
-    turns, left_out = turns_for(encoder, len(scans)), can_leave_out(scans)
+    left_out = can_leave_out(scans)
     references: list[list[Sample]] = [[] for _ in survey.structures]
     widths = []
     for index, (scan, folds) in enumerate(each(scans)):
@@ -80,9 +82,9 @@ def rehearsed(scan: Scan) -> int:
     return 16 if scan.shape[0] == 1 else 4
 
 
-def _fit_search(scans: Scans, survey: Survey, encoder: Encoder) -> Head:
+def _fit_search(scans: Scans, survey: Survey, encoder: Encoder, turns: Sequence[Turn]) -> Head:
     teacher, count = Teacher(encoder, encoder.search_side), quota(len(scans))
-    turns = [replace(t, shrunk=i % 2 == 1) for i, t in enumerate(turns_for(encoder, len(scans)))]
+    turns = [replace(t, shrunk=i % 2 == 1) for i, t in enumerate(turns)]
     for scan, folds in each(scans):
         holding, empty = search_views(scan, survey)
         share = max(2, count // len(holding))

@@ -22,6 +22,7 @@ from .intensity import Intensity
 from .outliner import Outliner
 from .rehearsal import rehearse
 from .survey import Structure, Survey, slicing_axis
+from .teaching import turns_for
 from .views import Framing, Scan
 
 _SURVEYED = 24
@@ -60,7 +61,7 @@ class Task:
     @classmethod
     def _fit(cls, examples: Examples, encoder: Encoder, verifies: bool) -> "Task":
         items = in_turn(examples)
-        first = items[0].load()[0]
+        first = items[0].load()[0].shape
         # Small examples are read once; large ones each time, so that few are held at once.
         read = lru_cache(max(1, 50_000_000 // first.numel()))(lambda item: item.load())
         surveyed = items[: max(_SURVEYED, len(examples.labels))]
@@ -68,13 +69,13 @@ class Task:
             values=tuple(label.value for label in examples.labels),
             intensity=Intensity.fit(map(read, surveyed)),
             across=slicing_axis(map(read, surveyed)),
-            channels=len(first),
+            channels=first[0],
         )
         sparse = {}
 
         def scan(item: Example) -> Scan:
             image, annotation = read(item)
-            if image.ndim != first.ndim:
+            if image.ndim != len(first):
                 raise InputError(
                     f"Of the examples {items[0].name} and {item.name}, one is a picture and one "
                     "a volume; keep one kind."
@@ -94,7 +95,8 @@ class Task:
         survey = Survey.of(map(scan, surveyed))
         if encoder.fast:  # its two views are of one size, so a whole slice is encoded only once
             survey = replace(survey, nearly_all=0.6)
-        outliner, turns = fit_outliner(scans, survey, encoder)
+        holding = sum(bool(item.present) for item in items)
+        outliner, turns = fit_outliner(scans, survey, encoder, turns_for(encoder, holding))
         task = cls(
             replace(framing, extent=survey.extent),
             outliner,

@@ -25,7 +25,7 @@ _TURNS = (
 
 
 def turns_for(encoder: Encoder, examples: int) -> Sequence[Turn]:
-    """The fewer the examples, the more ways in which each is shown."""
+    """The fewer the examples that hold a structure, the more ways in which each is shown."""
     if not encoder.linear or examples > 24:
         return ()
     count = 6 if examples <= 2 else 4 if examples <= 8 else 2 if examples <= 12 else 1

@@ -131,6 +131,7 @@ class Scan:
         )
         self._slices = self.layout.to_slices(image).detach()
         self._intensity = framing.intensity
+        self._last_view: tuple[tuple[Box, int], Tensor] | None = None
         self.shape = (len(self._slices), *self._slices.shape[2:])
         self.annotation = annotation and self.upright(annotation)
         self.unit = np.array(self.layout.spacing)
@@ -169,12 +170,15 @@ class Scan:
 
     def pixels(self, box: Box, side: int) -> Tensor:
         """(slices, 3, side, side) in [0, 1]."""
-        pictures, (low, high) = [], self._window
-        for one in self._crop(box).split(1):
-            one = (one.to(self.device) - low).div_(high - low).float()
-            one = one.nan_to_num_(0).clamp_(0, 1).contiguous()
-            pictures.append(resize(one, side, "bicubic").clamp_(0, 1))
-        stack = torch.cat(pictures)
+        if self._last_view is None or self._last_view[0] != (box, side):
+            planes = []
+            for one in self._crop(box):
+                for plane, low, high in zip(one, *self._window, strict=True):  # to spare memory
+                    plane = (plane.to(self.device) - low).div_(high - low).float()
+                    plane = plane.nan_to_num_(0).clamp_(0, 1).contiguous()
+                    planes.append(resize(plane[None, None], side, "bicubic").clamp_(0, 1))
+            self._last_view = (box, side), torch.cat(planes).view(box.size[0], -1, side, side)
+        stack = self._last_view[1]
         if stack.shape[1] in (1, 3):
             return stack.expand(-1, 3, -1, -1)
         return F.adaptive_avg_pool3d(stack, (3, side, side))
