@@ -1,8 +1,8 @@
 """Time against the yardstick, as ratios within one run.
 
-    python benchmarks/speed.py [pictures] [again] [ct] [--cases N]
+    python benchmarks/speed.py [pictures] [ct] [--cases N]
 
-Every figure is a whole command's, with its start and its work on the examples.
+A whole command's time includes its start and its work on the examples.
 """
 
 import argparse
@@ -13,13 +13,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from episodes import METHODS, SHARED, dice, read_labels
+from episodes import METHODS, SHARED, UNCACHED, dice, read_labels
+from interfaces import per_case
 from phantoms import save_ct
 
 POOL = SHARED / "data" / "kvasir" / "pool"
 
 
-def run(method: str, inputs: Path, cache: str = "off") -> tuple[float, float]:
+def run(method: str, inputs: Path) -> tuple[float, float]:
     """Seconds and peak GB, with the examples that lie beside the inputs."""
     output = inputs.with_name(f"{inputs.name}-{method}")
     shutil.rmtree(output, ignore_errors=True)
@@ -27,7 +28,7 @@ def run(method: str, inputs: Path, cache: str = "off") -> tuple[float, float]:
     start = time.perf_counter()
     process = subprocess.Popen(
         [*METHODS[method], *arguments],
-        env={**os.environ, "MONAI_CCV_CACHE": cache},
+        env=UNCACHED,
         stdout=subprocess.DEVNULL,
     )
     _, status, usage = os.wait4(process.pid, 0)
@@ -47,17 +48,11 @@ def pictures(folder: Path, cases: int) -> None:
         copy(kind, 0, 8, folder / "examples" / kind)
     inputs = copy("images", 100, cases, folder / "scans")
     seconds = {method: run(method, inputs)[0] for method in METHODS}
-    for method, taken in seconds.items():
-        print(f"{method}: {taken:.0f} s, {seconds['yardstick'] / taken:.2f}× the yardstick's speed")
-    print(f"auto takes {seconds['auto'] / seconds['off']:.2f}× the time of off", flush=True)
-
-
-def again(folder: Path, _: int) -> None:
-    for kind in ("images", "masks"):
-        copy(kind, 0, 32, folder / "examples" / kind)
-    inputs = copy("images", 100, 1, folder / "scans")
-    first, second = (run("auto", inputs, str(folder / "cache"))[0] for _ in range(2))
-    print(f"32 examples: {first:.0f} s, then {second:.0f} s: {first / second:.1f}×", flush=True)
+    pace = {method: per_case(folder / f"scans-{method}") for method in METHODS}
+    for name, times in {"the whole command": seconds, "each further case": pace}.items():
+        for method, taken in times.items():
+            print(f"{name}, {method}: {taken:.3f} s, {times['yardstick'] / taken:.2f}× as fast")
+        print(f"{name}: auto takes {times['auto'] / times['off']:.2f}× the time of off", flush=True)
 
 
 def ct(folder: Path, _: int) -> None:
@@ -75,7 +70,7 @@ def ct(folder: Path, _: int) -> None:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (pictures, again, ct)}
+    jobs = {job.__name__: job for job in (pictures, ct)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=list(jobs))
     parser.add_argument("--cases", type=int, default=100)
