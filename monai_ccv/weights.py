@@ -119,4 +119,4 @@ def _in_cache(model: Pretrained) -> Path:
                     f"({type(error).__name__}); run `monai-ccv fetch --output FOLDER` on a "
                     "machine with a network, and pass that folder as --weights."
                 ) from error
-    return Path(path).parents[name.count("/")]
+    return Path(str(path)).parents[name.count("/")]

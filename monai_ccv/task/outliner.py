@@ -152,7 +152,7 @@ class Viewing:
         dtype = torch.uint8 if max(self.scan.values) < 256 else torch.int32
         canvas = torch.zeros((max(layers) + 1, *self.scan.shape), dtype=dtype)
         widths = [structure.width for structure in self.outliner.survey.structures]
-        for k in np.argsort(np.negative(widths), kind="stable"):  # the smaller class wins
+        for k in sorted(range(len(widths)), key=lambda k: -widths[k]):  # the smaller class wins
             for piece in outlines[k].pieces:
                 place = canvas[layers[k]][piece.look.box.index]
                 for z in piece.mask.flatten(1).any(1).nonzero()[:, 0]:

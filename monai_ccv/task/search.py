@@ -99,7 +99,7 @@ def _core(box: Box, weight: np.ndarray) -> Box:
     start, stop = [box.start[0]], [box.stop[0]]
     for axis in (1, 2):
         share = (weight**2).sum((0, 3 - axis)).cumsum() / (weight**2).sum()
-        low, high = np.searchsorted(share, (0.015, 0.985))
+        low, high = np.searchsorted(share, (0.015, 0.985)).tolist()
         spare = round(0.1 * (high + 1 - low))
         start.append(box.start[axis] + max(0, low - spare))
         stop.append(min(box.stop[axis], box.start[axis] + high + 1 + spare))
