@@ -27,11 +27,13 @@ CaseEvaluator(io.find_cases("few").cases, job, "python").run()
 """
 
 
-def measure(arguments: list, folder: Path, status: int = 0) -> tuple[float, float]:
+def measure(
+    arguments: list, folder: Path, status: int = 0, env: dict[str, str] | None = None
+) -> tuple[float, float]:
     """A process's seconds, and its peak memory in MB."""
     started = time.perf_counter()
     process = subprocess.Popen(
-        arguments, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        arguments, cwd=folder, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
     _, ending, usage = os.wait4(process.pid, 0)
     assert os.waitstatus_to_exitcode(ending) == status, arguments

@@ -6,15 +6,12 @@ A whole command's time includes its start and its work on the examples.
 """
 
 import argparse
-import os
 import shutil
-import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 from episodes import METHODS, SHARED, UNCACHED, dice, read_labels
-from interfaces import per_case
+from interfaces import measure, per_case
 from phantoms import save_ct
 
 POOL = SHARED / "data" / "kvasir" / "pool"
@@ -25,15 +22,8 @@ def run(method: str, inputs: Path) -> tuple[float, float]:
     output = inputs.with_name(f"{inputs.name}-{method}")
     shutil.rmtree(output, ignore_errors=True)
     arguments = [inputs, "--examples", inputs.with_name("examples"), "--output", output]
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [*METHODS[method], *arguments],
-        env=UNCACHED,
-        stdout=subprocess.DEVNULL,
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, process.args
-    return time.perf_counter() - start, usage.ru_maxrss / 2**20
+    seconds, peak = measure([*METHODS[method], *arguments], inputs.parent, env=UNCACHED)
+    return seconds, peak / 1024
 
 
 def copy(kind: str, start: int, count: int, folder: Path) -> Path:

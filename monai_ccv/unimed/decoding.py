@@ -1,8 +1,8 @@
 """The composed side: from the decoder's outputs to classes, boxes and masks."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import torch
 from monai.networks import eval_mode
@@ -105,9 +105,7 @@ def _class_map(network: UniMed, outputs: Outputs, speaks: Tensor, place: int) ->
 
 
 def batched[Item](items: Iterable[Item]) -> Iterator[list[Item]]:
-    stream = iter(items)
-    while batch := list(islice(stream, _BATCH)):
-        yield batch
+    return map(list, itertools.batched(items, _BATCH, strict=False))
 
 
 def pool_slices(logits: Sequence[Tensor], showing: Sequence[bool]) -> Tensor:
