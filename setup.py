@@ -19,7 +19,9 @@ setup(
         "torch>=2.8,<2.16",  # MONAI 1.6 cannot be imported with 2.16
         "monai>=1.6",
         "pytorch-ignite>=0.5",
-        "transformers>=5",
+        "transformers>=5.20",
+        "onnx>=1.18",
+        "onnxruntime>=1.24",
         "huggingface-hub>=1",
         "safetensors>=0.4",
         "sentencepiece>=0.2",

@@ -1,16 +1,16 @@
 """Frozen DINOv2 features, with a ridge head solved in closed form from the examples."""
 
-import copy
-import warnings
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..weights import DINOV2_SMALL, locate
 from .base import Backbone
+from .int8 import Int8Layers
 
 PATCH = 14
 _LAYERS = (4, 6, 8, 10)
@@ -50,29 +50,20 @@ class Dino(Backbone):
         return f"dino:{DINOV2_SMALL.revision}:fast={self.fast}:int8={self.int8}"
 
     @cached_property
-    def _int8(self) -> tuple[nn.Module]:
-        """In a tuple, so that it stays out of the state dict."""
-        with warnings.catch_warnings(action="ignore"):
-            layers = copy.deepcopy(self.model.encoder.layer)
-            config = {nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
-            return (torch.ao.quantization.quantize_dynamic(layers, config, inplace=True),)
+    def _int8(self) -> Int8Layers:
+        return Int8Layers(self.model.encoder.layer, self.model.config.num_attention_heads, _LAYERS)
 
     def encode(self, images: Tensor) -> Tensor:
         """(N, 3, h, w) to (N, h / 14, w / 14, features)."""
         mean, std = (images.new_tensor(values)[:, None, None] for values in (_MEAN, _STD))
-        pixels = (images - mean) / std
-        if self.int8 and images.is_cpu and not pixels.requires_grad:
-            # One at a time: int8 takes its scale from the whole batch.
-            return torch.cat([self._features(one, *self._int8) for one in pixels.split(1)])
-        return self._features(pixels, self.model.encoder.layer)
-
-    def _features(self, pixels: Tensor, layers: nn.Module) -> Tensor:
-        tokens, kept = self.model.embeddings(pixels), []
-        for depth, layer in enumerate(layers.children(), 1):
-            tokens = layer(tokens)
-            if depth in _LAYERS:
-                kept.append(F.normalize(self.model.layernorm(tokens[:, 1:]), dim=-1))
-        return torch.cat(kept, -1).unflatten(1, (pixels.shape[-2] // PATCH, -1))
+        tokens = self.model.embeddings((images - mean) / std)
+        if self.int8 and tokens.is_cpu and not tokens.requires_grad:
+            states = self._int8(tokens)
+        else:
+            every = accumulate(self.model.encoder.layer, lambda x, layer: layer(x), initial=tokens)
+            states = [state for depth, state in enumerate(every) if depth in _LAYERS]
+        features = [F.normalize(self.model.layernorm(state[:, 1:]), dim=-1) for state in states]
+        return torch.cat(features, -1).unflatten(1, (images.shape[-2] // PATCH, -1))
 
     def condition(self, encoded: Tensor, masks: Tensor, weights: Tensor | None = None) -> Tensor:
         """The head, (features + 1, K). Its last row is the intercept."""
