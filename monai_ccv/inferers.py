@@ -122,7 +122,7 @@ class CycleContextInferer(Inferer):
             return check(self.examples, task, Encoder.for_examples(network))
 
     def embed(self, image: Tensor, network: Backbone) -> Tensor:
-        """A unit vector that lies close to those of similar scans."""
+        """A unit vector that lies close to those of scans with similar finds."""
         task, encoder = self._fit(network)
         with _working(encoder):
             scan = Scan(image, framing=task.framing, device=encoder.device)

@@ -39,7 +39,7 @@ class Result:
         ratings: one per class, in the label table's order.
         scores: (K, slices, h, w) at the working resolution; above 0.5 is inside.
         prompt: what the cycle learned for this scan, if it ran.
-        embedding: a unit vector that lies close to those of similar scans.
+        embedding: a unit vector that lies close to those of scans with similar finds.
     """
 
     mask: Annotation

@@ -81,6 +81,7 @@ def _suggest(records: Sequence[Record]) -> list[int]:
     chosen = most_helpful(
         [unpack(records[index].embedding) for index in current],
         [records[index].estimate for index in current],
+        [sum(row.size or 0 for row in records[index].rows) for index in current],
         _SUGGESTIONS,
         [unpack(record.embedding) for record in corrected if record.embedding],
     )

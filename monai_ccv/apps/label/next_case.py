@@ -28,6 +28,7 @@ class Glance:
 
     embedding: np.ndarray
     estimate: float | None
+    size: int
     examples: str
     time: float
 
@@ -73,9 +74,10 @@ class MostHelpful(Strategy):
     """
 
     def __init__(self, live: LiveTask, turns: Turns) -> None:
-        super().__init__("The case that would help most: poorly outlined, and like many others")
+        super().__init__("The case that would help most: like many others, and like no example")
         self.live, self.turns = live, turns
         self._glances: dict[str, Glance] = {}
+        self._examples: dict[str, np.ndarray] = {}
         self._unusable: dict[str, str] = {}
 
     def info(self) -> dict[str, Any]:
@@ -103,8 +105,10 @@ class MostHelpful(Strategy):
         outlined = [self._glances[name].embedding for name in sorted(busy)]
         outlined += self._embed_examples(inferer)
         glances = [self._glances[name] for name in rated]
-        embeddings = [glance.embedding for glance in glances]
-        [best] = most_helpful(embeddings, [glance.estimate for glance in glances], 1, outlined)
+        embeddings, estimates, sizes = zip(
+            *((glance.embedding, glance.estimate, glance.size) for glance in glances), strict=True
+        )
+        [best] = most_helpful(embeddings, estimates, sizes, 1, outlined)
         self.turns.take(rated[best])
         return {"id": rated[best], "estimated_dice": glances[best].estimate, "rated": len(rated)}
 
@@ -128,14 +132,20 @@ class MostHelpful(Strategy):
                 result = inferer.segment(io.read_image(case), self.live.network)
                 assert result.embedding is not None
                 known = [r.estimated_dice for r in result.ratings if r.estimated_dice is not None]
-                embedding = result.embedding.cpu().numpy()
-                glances[name] = Glance(embedding, min(known, default=None), key, time.monotonic())
+                glances[name] = Glance(
+                    embedding=result.embedding.cpu().numpy(),
+                    estimate=min(known, default=None),
+                    size=int(result.mask.layers.count_nonzero()),
+                    examples=key,
+                    time=time.monotonic(),
+                )
                 del self._unusable[name]
                 done += 1
 
     def _embed_examples(self, inferer: CycleContextInferer) -> list[np.ndarray]:
+        """Not by their glances: before it was outlined, a case's find may have been wrong."""
         for example in inferer.examples:
-            if example.name not in self._glances:
-                embedding = inferer.embed(example.load()[0], self.live.network).cpu().numpy()
-                self._glances[example.name] = Glance(embedding, None, "", 0)
-        return [self._glances[example.name].embedding for example in inferer.examples]
+            if example.name not in self._examples:
+                embedding = inferer.embed(example.load()[0], self.live.network)
+                self._examples[example.name] = embedding.cpu().numpy()
+        return [self._examples[example.name] for example in inferer.examples]
