@@ -4,29 +4,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from scipy.special import expit, logit
-from torch import Tensor
+from scipy.special import expit, logit, softmax
 
 from ..result import Rating
 from .evidence import Evidence
+from .familiarity import FEWEST, Likeness
 
-FEWEST = 3
 # Each sign's usual value, and its weight in the logit of the Dice. They are the same for every
-# task, and come from a logistic regression on validation scans of five unlike tasks.
-_SIGNS = {
-    "strength": (-0.55, 0.8),
-    "coarse": (-0.75, 0.35),
-    "coherence": (0.986, 20.0),
-    "whole": (0.84, 2.0),
-    "ragged": (2.5, -0.4),
-    "extra": (0.0, -0.9),
+# task, and come from benchmarks/rating_weights.py.
+SIGNS = {
+    "strength": (-0.54, 1.01),
+    "coherence": (4.36, 0.52),
+    "cycle": (0.61, 2.45),
+    "ragged": (2.51, -0.63),
+    "stray": (-2.08, -0.44),
+    "extra": (0.06, -0.56),
+    "rival": (0.16, -0.31),
 }
-_USUAL = 2.0
+_USUAL = 1.94
 _MOST_SAY = 2.0  # of any one sign, as other backbones' signs lie far from these
-_PRIOR = 0.1  # holds a few examples' shift towards zero
-_REVIEW_BELOW = 0.74
-_STRANGE = 1.7
+_SHIFTS = np.linspace(-5, 5, 201)
+_PRIOR = -2 * np.log1p((_SHIFTS / 0.3) ** 2 / 3)  # Student's t: tasks seldom differ much, but may
+_SCATTER = 0.03  # counts as two examples
+_REVIEW_BELOW, _SAFE_ABOVE = 0.74, 0.88
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class Calibration:
     Args:
         cases: how many examples that hold the class it rests on.
         shift: how much better they were outlined than their evidence alone says, as a logit.
+        scatter: the variance of their Dice about its estimate e, over e (1 − e).
+        bar: a lower estimate is flagged. Most bad results look just a little worse than they did.
         typical: the strength of their finds.
         floor: a weaker find is nothing.
         taught_absence: whether examples without the class set that floor.
@@ -53,6 +55,8 @@ class Calibration:
 
     cases: int = 0
     shift: float = 0.0
+    scatter: float = _SCATTER
+    bar: float = _REVIEW_BELOW
     typical: float = 0.0
     floor: float = 0.0
     taught_absence: bool = False
@@ -63,17 +67,13 @@ class Calibration:
         if not found:
             return cls()
         guesses = np.array([_logit(trial.evidence) for trial in found])
-        truth = np.array([trial.dice for trial in found])
-        shifts = np.linspace(-5, 5, 201)
-        estimates = expit(guesses + shifts[:, None])
-        loss = -(truth * np.log(estimates) + (1 - truth) * np.log(1 - estimates)).sum(1)
-        shift = shifts[np.argmin(loss + _PRIOR * shifts**2 / 2)]
+        shift, scatter = _shift(guesses, np.array([trial.dice for trial in found]))
+        bar = float(np.clip(expit(np.median(guesses) + shift - 0.2), _REVIEW_BELOW, _SAFE_ABOVE))
         typical = float(np.median([trial.strength for trial in found]))
         false = [trial.strength for trial in trials if not trial.present]
         floor = _dividing([trial.strength for trial in found], false) if false else 0.2 * typical
-        return cls(
-            sum(trial.present for trial in trials), float(shift), typical, floor, bool(false)
-        )
+        cases = sum(trial.present for trial in trials)
+        return cls(cases, shift, scatter, bar, typical, floor, bool(false))
 
     def presence(self, strength: float) -> float:
         """The chance that a find of this strength is real."""
@@ -87,10 +87,10 @@ class Calibration:
         return self.presence(strength) * float(expit(_logit(evidence) + self.shift))
 
     def rate(
-        self, value: int, estimate: float, evidence: Evidence, strength: float, strange: bool
+        self, value: int, estimate: float, evidence: Evidence, strength: float, likeness: Likeness
     ) -> Rating:
         reasons = []
-        if strange:
+        if likeness == Likeness.OTHER_KIND:
             reasons.append("This scan is unlike any of the examples, so it cannot be rated.")
         if self.cases < FEWEST:
             reasons.append(
@@ -98,29 +98,27 @@ class Calibration:
             )
         if reasons:
             return Rating(value, None, None, evidence.get("cycle"), tuple(reasons))
+        if likeness == Likeness.OTHER_DEVICE:
+            reasons.append("This scan seems to come from another device than the examples.")
         if not evidence:
-            low = float(estimate > 0.9)  # an empty mask is either right or wholly wrong
+            low = float(estimate > 0.9 and not reasons)  # an empty mask is right or wholly wrong
             if not self.taught_absence:
                 reasons.append("The mask is empty, but every example holds this structure.")
             elif estimate < _REVIEW_BELOW:
                 reasons.append("The mask is empty, but something faint resembles the structure.")
             return Rating(value, estimate, low, None, tuple(reasons))
-        low = max(0.0, estimate - 0.1 * (1 - estimate) - 2 * (1 - estimate) ** 2)
+        # The examples say little of how sure we can be on another device.
+        doubt = 1 - estimate if likeness == Likeness.FAMILIAR else 2 * (1 - estimate)
+        low = estimate * float(np.exp(-np.clip(65 * self.scatter**0.5, 6, 16) * doubt**2))
         if strength < 0.5 * self.typical:
             reasons.append("What was found is faint; the structure may be absent.")
         if estimate < _REVIEW_BELOW:
             reasons.append(f"The estimated Dice is only {estimate:.2f}.")
+        elif estimate < self.bar:
+            reasons.append("The outline is less sure than those of the examples.")
         if evidence["rival"] > 0.6:
             reasons.append("A second region resembles the structure, and was left out.")
         return Rating(value, estimate, low, evidence.get("cycle"), tuple(reasons))
-
-
-def is_strange(embedding: Tensor, examples: Tensor) -> bool:
-    """Whether a scan lies much farther from the examples than they lie from one another."""
-    if len(examples) < FEWEST:
-        return False
-    among = (1 - examples @ examples.T + 2 * torch.eye(len(examples))).amin(1)
-    return bool((1 - examples @ embedding).min() > _STRANGE * among.max().clamp(min=0.005))
 
 
 def second_opinion(estimate: float, ours: Evidence, theirs: Evidence, agreement: float) -> float:
@@ -137,8 +135,17 @@ def second_opinion(estimate: float, ours: Evidence, theirs: Evidence, agreement:
 def _logit(evidence: Evidence) -> float:
     return _USUAL + sum(
         float(np.clip(weight * (evidence.get(name, usual) - usual), -_MOST_SAY, _MOST_SAY))
-        for name, (usual, weight) in _SIGNS.items()
+        for name, (usual, weight) in SIGNS.items()
     )
+
+
+def _shift(guesses: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
+    """What to add to the logits, and the scatter. Examples that scatter widely move it less."""
+    estimates = expit(guesses + _SHIFTS[:, None])
+    fit = (truth * np.log(estimates) + (1 - truth) * np.log1p(-estimates)).sum(1)
+    best = estimates[fit.argmax()]
+    scatter = (((truth - best) ** 2 / (best * (1 - best))).sum() + 2 * _SCATTER) / (len(truth) + 1)
+    return float(softmax(fit / scatter + _PRIOR) @ _SHIFTS), float(scatter)
 
 
 def _dividing(real: Sequence[float], false: Sequence[float]) -> float:

@@ -52,5 +52,4 @@ def _fit(evidence: Evidence) -> float:
     """How well a mask fits its scan. Our own outline has no say: it fails on hard scans too."""
     if not evidence:
         return np.nan
-    signs = {**evidence, "coherence": -np.log(1.001 - evidence.get("coherence", 0))}
-    return sum(signs.get(name, 0) / spread for name, spread in _SPREADS.items())
+    return sum(evidence.get(name, 0) / spread for name, spread in _SPREADS.items())

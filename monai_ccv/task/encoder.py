@@ -46,10 +46,10 @@ class Encoder:
             return self.backbone.encode(pictures)
         return torch.cat([self._one(picture.contiguous()) for picture in pictures.split(1)])
 
-    def summary(self, encoded: Tensor) -> Tensor:
-        """One view as a vector, by which scans can be compared."""
+    def summary(self, encoded: Tensor, weights: Tensor | float = 1.0) -> Tensor:
+        """One view as a vector, by which scans can be compared. `weights` are its patches'."""
         if self.linear:
-            return encoded.mean((0, 1, 2))
+            return (encoded[0].movedim(-1, 0) * weights).mean((1, 2))
         thumbnail = torch.nn.functional.adaptive_avg_pool1d(encoded.reshape(1, -1), 1024)[0]
         return thumbnail - thumbnail.mean()
 

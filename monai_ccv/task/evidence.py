@@ -1,6 +1,9 @@
-"""Signs of how good a mask is. None of them was pushed on while the mask was made."""
+"""Signs of how good a mask is. The prompt was not free to push on them."""
+
+import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..cycle.verification import reverse
@@ -15,9 +18,9 @@ Evidence = dict[str, float]
 def gather(viewing: Viewing, k: int, outline: Outline, *, verifies: bool) -> Evidence:
     """Evidence on the main piece of class `k`'s outline. Empty if the outline is.
 
-    `strength` and `coarse` are the two passes' scores inside it, and `whole` its agreement with
-    the search of the whole scan. `ragged` is its edge's length; `edge` and `slope` say how fast
-    pixels and scores change there. `coherence` is how well a reverse pass gives it back.
+    `strength` is the scores inside it, and `stray` the search's scores outside it. `ragged` is its
+    edge's length; `edge` and `slope` say how fast pixels and scores change there. `cycle` is how
+    well a reverse pass gives back the examples, and `coherence` the mask itself.
     """
     if not outline.pieces or not outline.pieces[0].mask.any():
         return {}
@@ -26,12 +29,15 @@ def gather(viewing: Viewing, k: int, outline: Outline, *, verifies: bool) -> Evi
     i, z = look.classes.index(k), widest_slice(mask)
     shared, search = look.shared[i], viewing.search
     painted = viewing.scores([outline])[0, search.first :: search.stride] > 0.5
+    # Slices that the mask does not reach would make a long scan look clean.
+    held = painted.any((1, 2)) | ~painted.any()
+    outside = F.max_pool2d(painted[held].float(), 5, 1, 2) == 0
+    stray = (relative(search.scores[k])[0][held].clamp(0, 1) * outside).square().sum()
     pixels, cells = (resize(one, 48)[0] for one in (look.pixels[[z]], mask[[z]][None]))
     width, scattered = mask[z].sum().sqrt(), viewing.outliner.survey.structures[k].scattered
     evidence = {
         "strength": _log(shared[piece.mask].mean() * look.peaks[i]),
-        "coarse": _log(look.coarse[i][piece.mask].mean()),
-        "whole": _correlation(painted.float(), relative(search.scores[k])[0].clamp(0.2, 1)),
+        "stray": _log(0.03 + (stray / outside.sum().clamp(min=1)).sqrt()),
         "ragged": _log(rim(mask[[z]]).sum() / width),
         "edge": _log(steepness(pixels, (cells > 0.5).float())),
         "slope": _log(steepness(shared[[z]], mask[[z]]) * width),
@@ -47,7 +53,8 @@ def gather(viewing: Viewing, k: int, outline: Outline, *, verifies: bool) -> Evi
             viewing.encode(look.box.at(look.box.start[0] + z)),
         )
         again = reverse(backbone, query, mask[[z]][None].to(query.device), query).cpu()
-        evidence["coherence"] = _correlation(again, resize(mask[[z]][None], again.shape[-2:]))
+        agreement = _correlation(again, resize(mask[[z]][None], again.shape[-2:]))
+        evidence["coherence"] = -math.log(1.001 - agreement)
     return evidence
 
 

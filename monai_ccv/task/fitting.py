@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from .encoder import Encoder
+from .familiarity import Familiarity, appearance
 from .heads import Head, Sample
 from .outliner import Outliner, search
 from .search import Site, closer_looks
@@ -44,9 +45,9 @@ def can_leave_out(scans: Scans) -> bool:
 
 def fit_outliner(
     scans: Scans, survey: Survey, encoder: Encoder, turns: Sequence[Turn]
-) -> tuple[Outliner, list[Turn]]:
-    """Both heads, and those of the turns that the closer look's head took no harm from."""
-    search_head = _fit_search(scans, survey, encoder, turns)
+) -> tuple[Outliner, list[Turn], Familiarity]:
+    """Both heads, the turns that the second took no harm from, and how the examples look."""
+    search_head, familiarity = _fit_search(scans, survey, encoder, turns)
     teacher, count = Teacher(encoder, encoder.look_side, 2), quota(len(scans))
     left_out = can_leave_out(scans)
     references: list[list[Sample]] = [[] for _ in survey.structures]
@@ -74,7 +75,7 @@ def fit_outliner(
                 references[k].append(sample(widest))
     safe = teacher.finish()
     detail = int(np.clip(np.median(widths), 48, 96 if encoder.fast else 128))
-    return Outliner(survey, search_head, teacher.head, detail, references), safe
+    return Outliner(survey, search_head, teacher.head, detail, references), safe, familiarity
 
 
 def rehearsed(scan: Scan) -> int:
@@ -82,10 +83,14 @@ def rehearsed(scan: Scan) -> int:
     return 16 if scan.shape[0] == 1 else 4
 
 
-def _fit_search(scans: Scans, survey: Survey, encoder: Encoder, turns: Sequence[Turn]) -> Head:
+def _fit_search(
+    scans: Scans, survey: Survey, encoder: Encoder, turns: Sequence[Turn]
+) -> tuple[Head, Familiarity]:
     teacher, count = Teacher(encoder, encoder.search_side), quota(len(scans))
     turns = [replace(t, shrunk=i % 2 == 1) for i, t in enumerate(turns)]
+    appearances = []
     for scan, folds in each(scans):
+        appearances.append(appearance(scan, survey, encoder))
         holding, empty = search_views(scan, survey)
         share = max(2, count // len(holding))
         teacher.show(scan, (v for boxes in holding for v in spread(boxes, share)), folds)
@@ -98,7 +103,7 @@ def _fit_search(scans: Scans, survey: Survey, encoder: Encoder, turns: Sequence[
             )
             teacher.show_turned(scan, chosen, folds, turn)
     teacher.finish()
-    return teacher.head
+    return teacher.head, Familiarity.of(appearances)
 
 
 def _phase(turn: int) -> float:

@@ -57,8 +57,9 @@ def search(
 
     def score(box: Box) -> Tensor:
         encoded = encoder(scan.pixels(box, encoder.search_side))
-        summaries.append(encoder.summary(encoded))
-        return head.scores(encoder.backbone, encoded, folds[box.start[0]] if folds else None)[1]
+        scores = head.scores(encoder.backbone, encoded, folds[box.start[0]] if folds else None)[1]
+        summaries.append(encoder.summary(encoded, scores.amax(0).clamp(min=1e-3) ** 2))
+        return scores
 
     scores = Search.of(scan, survey, score)
     return replace(scores, embedding=F.normalize(torch.stack(summaries).mean(0), dim=0).cpu())

@@ -9,9 +9,10 @@ import torch
 
 from ..context.annotation import Annotation
 from ..result import Rating, Result
-from .calibration import is_strange, second_opinion
+from .calibration import second_opinion
 from .deciding import Outline, Piece
 from .evidence import Evidence, gather
+from .familiarity import appearance
 from .filling import drawn_planes, fill
 from .outliner import Viewing
 from .rehearsal import scores
@@ -31,6 +32,9 @@ class Reading:
     def __init__(self, task: Task, viewing: Viewing, *, rates_by_cycle: bool) -> None:
         self.task, self.viewing, self.scan = task, viewing, viewing.scan
         self._rates_by_cycle = rates_by_cycle
+        self._likeness = task.familiarity.judge(
+            appearance(self.scan, task.outliner.survey, viewing.encoder)
+        )
         looks = [viewing.sharpen(viewing.look(site)) for site in viewing.sites()]
         self.outlines = [
             outline if outline.strength >= calibration.floor else Outline(strength=outline.strength)
@@ -112,10 +116,13 @@ class Reading:
         ]
 
     def _rate(self, estimates: Sequence[float], evidence: Sequence[Evidence]) -> tuple[Rating, ...]:
-        strange = is_strange(self.viewing.search.embedding, self.task.embeddings)
         return tuple(
             calibration.rate(
-                self.scan.values[k], estimates[k], evidence[k], self.outlines[k].strength, strange
+                self.scan.values[k],
+                estimates[k],
+                evidence[k],
+                self.outlines[k].strength,
+                self._likeness,
             )
             for k, calibration in enumerate(self.task.calibrations)
         )

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ..context.annotation import Annotation
 from .calibration import Calibration, Trial
@@ -22,12 +21,8 @@ _OFFSETS = torch.linspace(-0.15, 0.15, 13)
 
 def rehearse(
     outliner: Outliner, encoder: Encoder, scans: Scans, turns: Sequence[Turn], verifies: bool
-) -> tuple[list[Calibration], Tensor]:
-    """Settle the outliner's thresholds, edges and cycle, in place.
-
-    Returns:
-        Each class's calibration, and the embeddings of the examples.
-    """
+) -> list[Calibration]:
+    """Settle the outliner's thresholds, edges and cycle, in place, and calibrate each class."""
     count, classes = rehearsed(scans[0]()), range(len(outliner.survey.structures))
     searches, lessons = [], []
     for scan, folds in each(scans, count):
@@ -61,7 +56,7 @@ def rehearse(
         Calibration.fit([row[k] for row in kept if not np.isnan(row[k].dice)]) for k in classes
     ]
     outliner.sure = {k: one.typical for k, one in enumerate(calibrations) if one.cases}
-    return calibrations, torch.stack([search.embedding for search in searches])
+    return calibrations
 
 
 def scores(viewing: Viewing, outlines: Sequence[Outline]) -> list[float]:

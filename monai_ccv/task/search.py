@@ -22,7 +22,10 @@ Site = tuple[Box, tuple[int, ...]]
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """Coarse scores, (K, searched slices, h, w), from every `stride`-th slice from `first`."""
+    """Coarse scores, (K, searched slices, h, w), from every `stride`-th slice from `first`.
+
+    `embedding` is a unit vector for what was found, whatever surrounds it.
+    """
 
     scores: Tensor
     first: int
@@ -33,9 +36,7 @@ class Search:
     @classmethod
     def of(cls, scan: Scan, survey: Survey, score: Callable[[Box], Tensor]) -> "Search":
         """`score` gives (K, h, w) for a box on one slice."""
-        tiles, stride = survey.tiles(scan), survey.stride(scan)
-        first = (scan.shape[0] - 1) % stride // 2
-        slices = range(first, scan.shape[0], stride)
+        tiles, slices = survey.tiles(scan), survey.searched_slices(scan)
         scale = _CELLS / tiles[0].size[1:]
         size = np.round(scan.shape[1:] * scale).astype(int)
         scores = torch.full((len(scan.values), len(slices), *size), -1.0)
@@ -44,7 +45,7 @@ class Search:
                 y, x = np.minimum(np.round(tile.start[1:] * scale).astype(int), size - _CELLS)
                 place = scores[:, i, y : y + _CELLS, x : x + _CELLS]
                 place.clamp_(min=resize(score(tile.at(z))[None], _CELLS, "bicubic")[0].cpu())
-        return cls(scores, first, stride, scan.shape)
+        return cls(scores, slices.start, slices.step, scan.shape)
 
     def within(self, box: Box, classes: Sequence[int], side: int) -> Tensor:
         """The scores on a closer look's grid: (classes, slices, side, side)."""

@@ -95,6 +95,10 @@ class Survey:
         slices = min(structure.thickness for structure in self.structures) / scan.unit[0]
         return int(np.clip(round(slices / 5), 2 if slices > 2.5 else 1, 8))
 
+    def searched_slices(self, scan: Scan) -> range:
+        stride = self.stride(scan)
+        return range((scan.shape[0] - 1) % stride // 2, scan.shape[0], stride)
+
     def tiles(self, scan: Scan) -> list[Box]:
         """Overlapping views that cover the first slice."""
         spans = []

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from itertools import chain, zip_longest
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ..backbones import Backbone
 from ..context.examples import Example, Examples
@@ -16,6 +16,7 @@ from . import store
 from .calibration import Calibration
 from .edges import EdgeNet
 from .encoder import Encoder
+from .familiarity import Familiarity
 from .fitting import can_leave_out, fit_outliner
 from .heads import RidgeHead, Sample
 from .intensity import Intensity
@@ -35,14 +36,13 @@ class Task:
     Args:
         framing: how a scan becomes slices.
         calibrations: one for each class.
-        embeddings: of the examples that were rehearsed.
         sparse: by a scan's digest, the index of the example that outlines some of its slices.
     """
 
     framing: Framing
     outliner: Outliner
     calibrations: list[Calibration]
-    embeddings: Tensor = field(default_factory=torch.Tensor)
+    familiarity: Familiarity
     sparse: dict[str, int] = field(default_factory=dict)
 
     @classmethod
@@ -96,16 +96,19 @@ class Task:
         if encoder.fast:  # its two views are of one size, so a whole slice is encoded only once
             survey = replace(survey, nearly_all=0.6)
         holding = sum(bool(item.present) for item in items)
-        outliner, turns = fit_outliner(scans, survey, encoder, turns_for(encoder, holding))
+        outliner, turns, familiarity = fit_outliner(
+            scans, survey, encoder, turns_for(encoder, holding)
+        )
         task = cls(
             replace(framing, extent=survey.extent),
             outliner,
             [Calibration()] * len(examples.labels),
-            sparse=sparse,
+            familiarity,
+            sparse,
         )
         outliner.verifies = verifies
         if can_leave_out(scans):
-            task.calibrations, task.embeddings = rehearse(outliner, encoder, scans, turns, verifies)
+            task.calibrations = rehearse(outliner, encoder, scans, turns, verifies)
         return task
 
 
@@ -131,5 +134,5 @@ def _one_thread() -> Iterator[None]:
 
 _STORED = [
     *(Task, Framing, Intensity, Outliner, Survey, Structure, RidgeHead, Sample, Calibration),
-    *(EdgeNet, nn.Sequential, nn.Conv3d, nn.LeakyReLU, set),
+    *(Familiarity, EdgeNet, nn.Sequential, nn.Conv3d, nn.LeakyReLU, set),
 ]

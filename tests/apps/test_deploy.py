@@ -10,7 +10,7 @@ import pytest
 
 from monai_ccv.apps import hosts
 from monai_ccv.errors import InputError
-from monai_ccv.task.calibration import FEWEST
+from monai_ccv.task.familiarity import FEWEST
 from tests.apps.hosts import here, line, need, shell
 from tests.apps.scenes import OBLIQUE, ball, dice, seg_voxels, write_series
 from tests.io import builders

@@ -4,7 +4,7 @@ from monai.engines import SupervisedEvaluator
 from monai.utils import CommonKeys
 from scipy import ndimage
 
-from monai_ccv import CycleContextInferer, backbones
+from monai_ccv import CycleContextInferer, Examples, backbones, io
 from monai_ccv.context.annotation import Annotation
 from monai_ccv.errors import InputError
 from monai_ccv.task.task import Task
@@ -47,6 +47,29 @@ def test_a_scan_of_another_kind_gets_no_rating(inferer, dino):
     stripes = (torch.arange(160) % 16 * 15.0).expand(1, 160, 160)
     (rating,) = inferer.segment(stripes, dino).ratings
     assert rating.estimated_dice is None and "unlike" in rating.reasons[0]
+
+
+def test_another_hospitals_camera_is_flagged_and_the_examples_own_is_not(shared, dino):
+    def first(count, folder):
+        return sorted((shared / "data" / folder).iterdir())[:count]
+
+    def flagged(path):
+        reasons = inferer.segment(io.read_image(path), dino).ratings[0].reasons
+        return any("another device" in reason or "unlike" in reason for reason in reasons)
+
+    pairs = zip(first(8, "neopolyp/pool/images"), first(8, "neopolyp/pool/masks"), strict=True)
+    inferer = CycleContextInferer(Examples.from_pairs(pairs))
+    assert sum(map(flagged, first(6, "kvasir/val/images"))) >= 5
+    assert not any(map(flagged, first(6, "neopolyp/val/images")))
+
+
+def test_a_scan_like_only_the_last_of_many_examples_is_familiar(dino):
+    def striped(seed):
+        image, mask = scene(seed, [(80, 80)])
+        return image + torch.arange(160) % 16 * 4.0, mask
+
+    inferer = taught([*scattered(16), striped(20), striped(21)])
+    assert not inferer.segment(striped(22)[0], dino).ratings[0].review
 
 
 def test_one_example_outlines_but_cannot_rate(dino):
