@@ -65,6 +65,7 @@ class Familiarity:
         # What no mix of the examples' borders explains, against the same for each example.
         overlaps = self.borders @ border
         unexplained = 1 + _JITTER - overlaps @ self.inverse @ overlaps
-        usual = max(2 * _SAME, float(1 / self.inverse.diagonal().min()))
-        # The fewer the examples, the less their worst says. This flags one familiar scan in 50.
-        return Likeness.OTHER_DEVICE if unexplained > (1 + 5 / count) * usual else Likeness.FAMILIAR
+        usual = max(2 * _SAME, float((1 / self.inverse.diagonal()).quantile(0.75)))
+        # The fewer the examples, the less they say. This flags one familiar scan in 50.
+        limit = (1.8 + 3.5 / count) * usual
+        return Likeness.OTHER_DEVICE if unexplained > limit else Likeness.FAMILIAR
