@@ -1,6 +1,7 @@
 """The list of commands."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
@@ -14,6 +15,7 @@ from .fetch import bundle, fetch
 from .segment import segment
 from .serve import app as label_app
 from .serve import install, serve
+from .startup import quick_exit
 from .tables import tables
 from .unimed import app as unimed
 from .verify import verify
@@ -49,7 +51,9 @@ def _root(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 all done, 1 some work failed, 2 wrong use, 130 interrupted."""
     try:
-        app(arguments, prog_name="monai-ccv")
+        # With `arguments`, another program is calling, and the process is its to end.
+        with quick_exit() if arguments is None else nullcontext():
+            app(arguments, prog_name="monai-ccv")
     except Exception as error:
         exit_if_explained(error)
         raise

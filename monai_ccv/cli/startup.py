@@ -1,8 +1,11 @@
-"""Loading the heavy libraries, once a command's arguments are accepted."""
+"""Loading the heavy libraries, once a command's arguments are accepted, and leaving them."""
 
 import atexit
 import gc
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 
@@ -20,3 +23,22 @@ def load_libraries() -> None:
         atexit.register(gc.unfreeze)  # or Triton reports them as leaks
     finally:
         gc.enable()
+
+
+@contextmanager
+def quick_exit() -> Iterator[None]:
+    """After a success and the libraries' exit handlers, leave without freeing those objects."""
+    succeeded = False
+
+    @atexit.register  # before theirs, so it runs after them
+    def leave() -> None:
+        if succeeded:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
+
+    try:
+        yield
+    except SystemExit as ending:
+        succeeded = not ending.code
+        raise
