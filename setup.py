@@ -27,6 +27,7 @@ setup(
         "sentencepiece>=0.2",
         "numpy>=2",
         "scipy>=1.13",
+        "threadpoolctl>=3.5",
         "scikit-image>=0.24",
         "pillow>=10",
         "nibabel>=5.2",

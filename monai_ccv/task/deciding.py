@@ -111,7 +111,14 @@ def widest_slice(mask: Tensor | np.ndarray) -> int:
 
 def rim(masks: Tensor) -> Tensor:
     """(N, h, w) masks to the pixels on either side of their edges."""
-    return F.max_pool2d(masks, 3, 1, 1) + F.max_pool2d(-masks, 3, 1, 1)
+    return dilated(masks) + dilated(-masks)
+
+
+def dilated(masks: Tensor) -> Tensor:
+    """(N, h, w) masks grown by a pixel. Shifts take a fraction of the time of max pooling."""
+    wide = F.pad(masks, (1, 1, 1, 1), value=-torch.inf)
+    rows = wide[:, :-2].maximum(wide[:, 1:-1]).maximum(wide[:, 2:])
+    return rows[..., :-2].maximum(rows[..., 1:-1]).maximum(rows[..., 2:])
 
 
 def steepness(maps: Tensor, masks: Tensor) -> Tensor:

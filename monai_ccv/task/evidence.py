@@ -3,11 +3,10 @@
 import math
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..cycle.verification import reverse
-from .deciding import Outline, rim, steepness, widest_slice
+from .deciding import Outline, dilated, rim, steepness, widest_slice
 from .outliner import Viewing
 from .search import relative
 from .views import resize
@@ -31,7 +30,7 @@ def gather(viewing: Viewing, k: int, outline: Outline, *, verifies: bool) -> Evi
     painted = viewing.scores([outline])[0, search.first :: search.stride] > 0.5
     # Slices that the mask does not reach would make a long scan look clean.
     held = painted.any((1, 2)) | ~painted.any()
-    outside = F.max_pool2d(painted[held].float(), 5, 1, 2) == 0
+    outside = dilated(dilated(painted[held].float())) == 0
     stray = (relative(search.scores[k])[0][held].clamp(0, 1) * outside).square().sum()
     pixels, cells = (resize(one, 48)[0] for one in (look.pixels[[z]], mask[[z]][None]))
     width, scattered = mask[z].sum().sqrt(), viewing.outliner.survey.structures[k].scattered

@@ -111,7 +111,8 @@ class RidgeHead:
         own = encoded.flatten(0, 2) @ solution[:-1] + solution[-1]
         shared = own
         if self.sharing is not None:
-            likeness = _gram(F.normalize(encoded.flatten(0, 2), dim=1).T)
+            patches = F.normalize(encoded.flatten(0, 2), dim=1)
+            likeness = patches @ patches.T
             means = own.unflatten(1, (-1, self.split**2)).mean(2)
             change = ((likeness / _LIKENESS).softmax(1) @ means - means) * self.sharing
             shared = own + change.repeat_interleave(self.split**2, 1)
@@ -143,8 +144,8 @@ Head = RidgeHead | ContextHead
 
 
 def _gram(x: Tensor) -> Tensor:
-    """xᵀx. As a 1 × 1 convolution it goes to oneDNN, twice as quick as MKL on AMD processors."""
+    """xᵀx. NumPy sees that it is symmetric, and takes less than half of torch's time."""
     if not x.is_cpu:
         return x.T @ x
-    rows = x.T.contiguous()
-    return F.conv2d(rows[None, None].permute(0, 3, 1, 2), rows[..., None, None])[0, :, 0]
+    rows = x.numpy()
+    return torch.from_numpy(rows.T @ rows)

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from itertools import chain, zip_longest
 
 import torch
+from threadpoolctl import threadpool_limits
 from torch import nn
 
 from ..backbones import Backbone
@@ -127,7 +128,8 @@ def _one_thread() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        yield
+        with threadpool_limits(1, "blas"):
+            yield
     finally:
         torch.set_num_threads(threads)
 
