@@ -63,5 +63,5 @@ setup(
             "setuptools>=77",
         ],
     },
-    entry_points={"console_scripts": ["monai-ccv = monai_ccv.cli:main"]},
+    entry_points={"console_scripts": ["monai-ccv = monai_ccv.cli:program"]},
 )

@@ -27,7 +27,7 @@ from monai_ccv.evaluation.bootstrap import paired_difference
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 PICTURES = ("kvasir", "neopolyp", "breast_us", "chest_xray", "blood_cells")
 VOLUMES = ("hippocampus_mr", "heart_mr")
-SEGMENT = [sys.executable, "-c", "from monai_ccv.cli import main; main()", "segment"]
+SEGMENT = [sys.executable, "-m", "monai_ccv", "segment"]
 UNCACHED = {**os.environ, "MONAI_CCV_CACHE": "off"}
 METHODS = {
     "yardstick": [sys.executable, str(SHARED / "yardstick.py"), "segment"],

@@ -1,8 +1,8 @@
 """Whether the app's next case beats a random one: python benchmarks/label_choice.py --work DIR
 
 An episode draws some scans from a task's pool, and labels eight of them, once as the strategy
-`helpful` offers them and once at random. Both start from the same scan, and are scored on the same
-queries. Finished episodes in DIR are kept; empty it after changing the code or the sizes.
+`helpful` offers them and three times at random. All start from the same scan, and are scored on the
+same queries. Finished episodes in DIR are kept; empty it after changing the code or the sizes.
 """
 
 import argparse
@@ -62,9 +62,10 @@ def episode(task: str, seed: int, options: argparse.Namespace) -> dict[str, floa
     scans = draw.sample(pool, min(options.scans, len(pool)))
     queries = draw.sample(queries, min(options.queries, len(queries)))
     network = backbones.Dino(fast=options.fast)
+    by_chance = ([scans[0], *draw.sample(scans[1:], LABELS - 1)] for _ in range(3))
     return {
         "helpful": score(offered(scans, options.fast), queries, network),
-        "random": score(scans[:LABELS], queries, network),
+        "random": float(np.mean([score(some, queries, network) for some in by_chance])),
         "seconds": time.process_time() - started,
     }
 
@@ -83,8 +84,10 @@ def main(options: argparse.Namespace) -> None:
             )
     ours, chance = ([row[key] for row in rows] for key in ("helpful", "random"))
     print(f"helpful {np.mean(ours):.1f}, random {np.mean(chance):.1f}, over {len(rows)} episodes")
-    # Episodes are drawn across tasks: with so few seeds, draws within a task would look too sure.
     print(f"difference: {paired_difference(ours, chance):.1f}")
+    for i, task in enumerate(options.tasks):
+        step = len(options.tasks)
+        print(f"{task}: {paired_difference(ours[i::step], chance[i::step]):.1f}")
 
 
 if __name__ == "__main__":
@@ -92,8 +95,8 @@ if __name__ == "__main__":
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--split", choices=["val", "test"], default="test")
     parser.add_argument("--tasks", nargs="+", choices=PICTURES, default=PICTURES)
-    parser.add_argument("--seeds", type=int, default=2)
-    parser.add_argument("--scans", type=int, default=20, help="to choose from")
-    parser.add_argument("--queries", type=int, default=20, help="to score on")
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--scans", type=int, default=30, help="to choose from")
+    parser.add_argument("--queries", type=int, default=40, help="to score on")
     parser.add_argument("--fast", action="store_true")
     main(parser.parse_args())

@@ -1,5 +1,5 @@
 """`python -m monai_ccv`, which is also how torchrun starts the command."""
 
-from .cli import main
+from .cli import program
 
-main()
+program()

@@ -1,7 +1,6 @@
 """The list of commands."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Annotated
 
 import typer
@@ -51,9 +50,13 @@ def _root(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: 0 all done, 1 some work failed, 2 wrong use, 130 interrupted."""
     try:
-        # With `arguments`, another program is calling, and the process is its to end.
-        with quick_exit() if arguments is None else nullcontext():
-            app(arguments, prog_name="monai-ccv")
+        app(arguments, prog_name="monai-ccv")
     except Exception as error:
         exit_if_explained(error)
         raise
+
+
+def program() -> None:
+    """`main`, for a process that does nothing else."""
+    with quick_exit():
+        main()
