@@ -32,11 +32,13 @@ SHOTS, CLICKS, TURN = 8, 5, 20
 
 
 @contextmanager
-def serving(studies: Path) -> Iterator[MONAILabelClient]:
+def serving(studies: Path, *options: str) -> Iterator[MONAILabelClient]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = ["-m", "monai_ccv", "serve", "--studies", str(studies), "--port", str(port)]
-    with subprocess.Popen([sys.executable, *command], stdout=subprocess.DEVNULL) as server:
+    with subprocess.Popen(
+        [sys.executable, *command, *options], stdout=subprocess.DEVNULL
+    ) as server:
         try:
             while server.poll() is None:
                 with socket.socket() as probe:
