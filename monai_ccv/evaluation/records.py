@@ -18,7 +18,7 @@ RECORD_VERSION = 1
 
 @cache
 def _versions() -> dict[str, str]:
-    libraries = ("monai", "torch", "transformers")
+    libraries = ("monai", "onnxruntime", "torch", "transformers")
     return {"monai-ccv": __version__} | {name: version(name) for name in libraries}
 
 
