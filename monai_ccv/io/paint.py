@@ -85,7 +85,7 @@ def _is_soft(codes: np.ndarray) -> bool:
     flat = ndimage.maximum_filter(codes, 3) == ndimage.minimum_filter(codes, 3)
     solid = [level for level in count_values(codes[flat]) if level > JPEG_DRIFT]
     if len(levels) < 5:
-        return solid == [255] and min(levels) > JPEG_DRIFT
+        return solid == [max(levels)] and min(levels) > JPEG_DRIFT
     return 3 * len(solid) <= len(levels)
 
 
@@ -105,7 +105,7 @@ def _restore(pixels: np.ndarray, path: Path) -> np.ndarray:
         if pixels.shape[-1] == 1 and 0 < level[0] < max(other[0] for other in levels):
             # A white shape's blurred rim is not the grey class.
             core = ndimage.minimum_filter(np.abs(offset[..., 0]) < 2 * _RIPPLE, 2)
-            error[(brightest > level[0] + 2 * _RIPPLE) & ~ndimage.maximum_filter(core, 5)] = np.inf
+            error[(brightest - 2 * _RIPPLE > level[0]) & ~ndimage.maximum_filter(core, 5)] = np.inf
         snapped = np.where(level > 255 - JPEG_DRIFT, 255, np.where(level < JPEG_DRIFT, 0, level))
         codes[error < best] = _pack(snapped.astype(np.uint8))
         np.minimum(best, error, out=best)
@@ -133,12 +133,40 @@ def _flat_levels(pixels: np.ndarray, path: Path) -> list[np.ndarray]:
             break
         levels.append(level)
         nearest = np.minimum(nearest, distance)
+        if pixels.shape[-1] == 3:
+            for other in levels[1:-1]:
+                nearest[_smeared(pixels, level, other)] = 0
     if len(levels) > 16 or flat.mean() < 0.1 or (nearest[flat] > JPEG_DRIFT).mean() > 0.15:
         raise InputError(f"{path} has smooth shades, not flat classes; check that it is a mask.")
     if len(levels) == 1 or (nearest > 200).any():  # lines too thin to have a flat inside
         far = pixels[nearest > 0.9 * nearest.max()]
         levels.append(np.median(far, axis=0).astype(np.uint8))
+    elif (band := _narrow_level(pixels, nearest, levels)) is not None:
+        levels.append(band)
     return levels
+
+
+def _smeared(pixels: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Where two colours meet, and JPEG has given one's brightness some other hue."""
+    colours, brightness = (first, second), pixels @ _LUMA
+    beside = [ndimage.maximum_filter(_distance(pixels, one) < 2 * _RIPPLE, 9) for one in colours]
+    as_bright = [np.abs(brightness - one @ _LUMA) < 1.5 * _RIPPLE for one in colours]
+    return np.asarray(np.all(beside, 0) & np.any(as_bright, 0))
+
+
+def _narrow_level(
+    pixels: np.ndarray, nearest: np.ndarray, levels: list[np.ndarray]
+) -> np.ndarray | None:
+    """A class so narrow that ripples cover it. A blurred edge is a ramp, or one pixel wide."""
+    unexplained = nearest > 2 * JPEG_DRIFT
+    thick = ndimage.minimum_filter(unexplained, 2)
+    if not thick.any():
+        return None
+    level = np.median(pixels[thick], axis=0).astype(np.uint8)
+    apart = int(_distance(np.array(levels), level).min())
+    band = unexplained & (_distance(pixels, level) <= apart // 3)
+    wide = ndimage.minimum_filter(band, 2).sum() > 0.1 * band.sum() + 9
+    return level if apart > _RIPPLE and wide and band.sum() > 0.55 * unexplained.sum() else None
 
 
 def _distance(pixels: np.ndarray, level: np.ndarray) -> np.ndarray:

@@ -137,6 +137,28 @@ def test_a_smoothly_resized_mask_is_one_class(tmp_path, size, method):
     assert np.array_equal(mask.label_map(), (np.array(soft) > 127) * 255)
 
 
+@pytest.mark.parametrize("quality", [60, 75, 95])
+@pytest.mark.parametrize(
+    ("width", "shades"),
+    [(3, (0, 100, 200)), (3, (0, 200, 255)), (9, ((0, 0, 0), (0, 0, 255), (255, 255, 0)))],
+    ids=["dim", "bright", "opposite colours"],
+)
+def test_jpeg_neither_loses_a_ring_nor_adds_one(tmp_path, width, shades, quality):
+    radius = np.hypot(*np.ogrid[-47:49, -50:46])
+    truth = (radius < 30).astype(int) + (radius < 30 - width)
+    path = picture(tmp_path / "a.jpg", np.array(shades, np.uint8)[truth], quality=quality)
+    found = io.read_mask(path).label_map().numpy()
+    values = np.array([np.bincount(found[truth == one]).argmax() for one in range(3)])
+    assert sorted(values) == np.unique(found).tolist()
+    assert (found != values[truth]).mean() < 0.02
+
+
+@pytest.mark.parametrize("shade", [128, (255, 0, 0)])
+def test_a_halved_mask_of_any_shade_is_one_class(tmp_path, shade):
+    halved = Image.fromarray(np.multiply.outer(ONE, shade).astype(np.uint8)).reduce(2)
+    assert len(io.read_mask(picture(tmp_path / "a.png", halved)).counts()) == 1
+
+
 def test_thin_lines_survive_jpeg(tmp_path):
     lines = np.zeros((48, 64), np.uint8)
     lines[10, 5:50] = lines[5:40, 30] = 255

@@ -144,6 +144,14 @@ def test_faulty_coco_is_refused(pictures, change, words):
         read_folder(pictures)
 
 
+def test_a_coco_category_needs_a_name(pictures):
+    coco_file(pictures)
+    path = pictures / "anything.json"
+    path.write_text(path.read_text().replace('"tool"', '" "'))
+    with pytest.raises(InputError, match="has no name"):
+        read_folder(pictures)
+
+
 def test_results_of_segment_are_used_unless_flagged_and_uncorrected(tmp_path):
     class FlagOdd(Job):
         name, labels = "segment", (Label(7, "spot"),)
