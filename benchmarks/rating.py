@@ -1,10 +1,12 @@
 """How far the ratings can be trusted.
 
 python benchmarks/rating.py estimates --work DIR    # after episodes.py, on its `auto` runs
-python benchmarks/rating.py absent | verify | check [--split val] [--count N]
+python benchmarks/rating.py absent | camera | verify | check [--split val] [--count N]
 """
 
 import argparse
+import re
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +66,18 @@ def absent(options: argparse.Namespace) -> None:
         )
 
 
+def camera(options: argparse.Namespace) -> None:
+    """How often a polyp is called unlike the examples, from their hospital and from the other."""
+    network, hospitals = backbones.Dino(), ("kvasir", "neopolyp")
+    for home, first in product(hospitals, (0, 8, 16)):
+        inferer = taught(pairs(home, "pool", first, first + 8))
+        for source in hospitals:
+            scans = pairs(source, options.split, stop=options.count)
+            reasons = (inferer.segment(image, network).ratings[0].reasons for image, _ in scans)
+            unlike = sum(bool(re.search("unlike|another device", " ".join(r))) for r in reasons)
+            print(f"examples {first} to {first + 7} of {home}, {source}: {unlike} of {len(scans)}")
+
+
 def spoiled(mask: np.ndarray, way: int, random: np.random.Generator) -> np.ndarray:
     """Shifted, shrunk or grown, to a Dice between 0.5 and 0.8."""
     depth = ndimage.distance_transform_edt(mask) - ndimage.distance_transform_edt(~mask)
@@ -108,7 +122,7 @@ def check(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (estimates, absent, verify, check)}
+    jobs = {job.__name__: job for job in (estimates, absent, camera, verify, check)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--work", type=Path)

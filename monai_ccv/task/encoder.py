@@ -22,6 +22,7 @@ class Encoder:
         linear: whether the backbone gives patch features, to which a head can be fitted.
         search_side: pixels across a view in which structures are searched for.
         look_side: pixels across a closer look.
+        nearly_all: a closer look at more than this share of a slice takes all of it.
     """
 
     def __init__(
@@ -33,6 +34,8 @@ class Encoder:
         self.fast = isinstance(backbone, Dino) and backbone.fast
         if self.linear:
             self.search_side, self.look_side = (168, 168) if self.fast else (252, 224)
+        # Fast views are of one size, so a whole slice is encoded only once.
+        self.nearly_all = 0.6 if self.fast else 1.0
         self._memory = Memory() if memory is None else memory
         self._limit, self._threads = megabytes << 20, torch.get_num_threads()
         self._fingerprint = backbone.fingerprint

@@ -53,7 +53,7 @@ def fit_outliner(
     references: list[list[Sample]] = [[] for _ in survey.structures]
     widths = []
     for index, (scan, folds) in enumerate(each(scans)):
-        sites = closer_looks(true_finds(scan, survey), scan, survey)
+        sites = closer_looks(true_finds(scan, survey), scan, survey, encoder)
         widths += [box.size[1:].max() for box, _ in sites]
         views = _by_class(sites, scan)
         teacher.show(scan, (v for boxes in views for v in spread(boxes, count)), folds)
@@ -66,7 +66,7 @@ def fit_outliner(
         if left_out and index < rehearsed(scan):
             # The first pass's own finds, false ones too, are what the second will be shown.
             finds = search(scan, survey, search_head, encoder, folds).finds(survey, scan)
-            found = _by_class(closer_looks(finds, scan, survey), scan)
+            found = _by_class(closer_looks(finds, scan, survey, encoder), scan)
             teacher.show(scan, (v for boxes in found for v in spread(boxes, count, 0.1)), folds)
         sample = cache(lambda box: teacher.sample(scan, box, folds[box.start[0]]))  # noqa: B023
         for k, boxes in enumerate(views):

@@ -99,7 +99,7 @@ class Viewing:
 
     def sites(self) -> list[Site]:
         survey = self.outliner.survey
-        return closer_looks(self.search.finds(survey, self.scan), self.scan, survey)
+        return closer_looks(self.search.finds(survey, self.scan), self.scan, survey, self.encoder)
 
     def look(self, site: Site) -> Look:
         return Look.at(site, self.scan, self.search, self.score, self.outliner.detail)

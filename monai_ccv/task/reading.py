@@ -74,10 +74,8 @@ class Reading:
         """The estimate and evidence for each class of the scan's own annotation."""
         viewing, given, survey = self.viewing, self.scan.annotation, self.task.outliner.survey
         assert given is not None
-        looks = [
-            viewing.look(site)
-            for site in closer_looks(true_finds(self.scan, survey), self.scan, survey)
-        ]
+        sites = closer_looks(true_finds(self.scan, survey), self.scan, survey, viewing.encoder)
+        looks = [viewing.look(site) for site in sites]
         outlines = []
         for k in range(len(self.scan.values)):
             pieces = [

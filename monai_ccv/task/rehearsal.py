@@ -89,7 +89,10 @@ def _trials(
 
 
 def _hurts(cycled: list[list[Trial]], plain: list[list[Trial]]) -> bool:
-    """Whether the examples lose by the cycle, by more than chance would explain."""
+    """Whether the examples lose by the cycle, by a point and by more than chance would explain.
+
+    Its gains come from the odd scan, which a few examples seldom include.
+    """
     gains = np.array(
         [
             a.dice - b.dice
@@ -99,7 +102,9 @@ def _hurts(cycled: list[list[Trial]], plain: list[list[Trial]]) -> bool:
         ]
     )
     gains = gains[~np.isnan(gains)]
-    return len(gains) > 1 and bool(gains.mean() < -gains.std(ddof=1) / len(gains) ** 0.5)
+    if len(gains) < 2:
+        return False
+    return bool(-gains.mean() > max(0.01, 2 * gains.std(ddof=1) / len(gains) ** 0.5))
 
 
 def _offset(lessons: Sequence[Lesson], k: int) -> float:
@@ -114,5 +119,6 @@ def _offset(lessons: Sequence[Lesson], k: int) -> float:
                 errors = torch.tensor(
                     [1 - dice(found + offset > 0.5, truth) for offset in _OFFSETS]
                 )
-                belief -= 3 * (errors + 0.02).log()
+                # One picture says little: its best threshold is mostly its own.
+                belief -= (3 if len(lesson.folds) > 1 else 0.75) * (errors + 0.02).log()
     return float(belief.softmax(0) @ _OFFSETS)

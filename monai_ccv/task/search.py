@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
 
+from .encoder import Encoder
 from .survey import CONNECTED, Survey
 from .views import Box, Scan, resize
 
@@ -135,7 +136,7 @@ def margin(scores: Tensor, k: int, layers: Sequence[int]) -> Tensor:
     return torch.minimum(scores[k] + rival - 0.5, scores[k] - rival)
 
 
-def closer_looks(finds: Iterable[Site], scan: Scan, survey: Survey) -> list[Site]:
+def closer_looks(finds: Iterable[Site], scan: Scan, survey: Survey, encoder: Encoder) -> list[Site]:
     """Frame the finds. Those of like size that lie together share a look."""
     step, stride = scan.unit, survey.stride(scan)
     narrowest = _NARROWEST * np.prod((survey.tiles(scan)[0].size * step)[1:]) ** 0.5
@@ -159,7 +160,7 @@ def closer_looks(finds: Iterable[Site], scan: Scan, survey: Survey) -> list[Site
         side = max(narrowest, 1.25 * width(box), (_MARGIN if scan.shape[0] == 1 else 1.5) * widest)
         size = (1.2 * box.size[0] + 2 * stride, *(side / step[1:]))
         look = Box.around(box.centre, size, scan.shape)
-        if look.size[1:].prod() > survey.nearly_all * np.prod(scan.shape[1:]):
+        if look.size[1:].prod() > encoder.nearly_all * np.prod(scan.shape[1:]):
             look = Box((look.start[0], 0, 0), (look.stop[0], *scan.shape[1:]))
         looks.append((look, tuple(sorted(about))))
     return looks

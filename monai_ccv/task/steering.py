@@ -60,7 +60,8 @@ def _new_piece(viewing: Viewing, k: int, point: Tensor) -> Piece:
     structure = survey.structures[k]
     size = np.array([structure.thickness, 1.5 * structure.width, 1.5 * structure.width]) / scan.unit
     group = next(group for group in survey.groups if k in group)
-    (site,) = closer_looks([(Box.around(point.tolist(), size, scan.shape), group)], scan, survey)
+    find = Box.around(point.tolist(), size, scan.shape), group
+    (site,) = closer_looks([find], scan, survey, viewing.encoder)
     look = viewing.sharpened(site)
     layers = [survey.structures[j].layer for j in look.classes]
     return Piece(look, margin(look.scores, look.classes.index(k), layers), kept=False)

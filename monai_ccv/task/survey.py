@@ -50,14 +50,12 @@ class Survey:
         groups: classes that lie together, as the chambers of a heart do, are searched for as one.
         field: the width of a searched view, in the units of `Scan.unit`.
         extent: the width of a whole example.
-        nearly_all: a closer look at more than this share of a slice takes all of it.
     """
 
     structures: tuple[Structure, ...]
     groups: tuple[tuple[int, ...], ...]
     field: float
     extent: float
-    nearly_all: float = 1.0
 
     @classmethod
     def of(cls, scans: Iterable[Scan]) -> "Survey":

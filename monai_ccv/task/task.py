@@ -94,8 +94,6 @@ class Task:
 
         scans = [partial(scan, item) for item in items]
         survey = Survey.of(map(scan, surveyed))
-        if encoder.fast:  # its two views are of one size, so a whole slice is encoded only once
-            survey = replace(survey, nearly_all=0.6)
         holding = sum(bool(item.present) for item in items)
         outliner, turns, familiarity = fit_outliner(
             scans, survey, encoder, turns_for(encoder, holding)
