@@ -4,7 +4,7 @@ The graph is written out because exporting and quantising it would add seconds t
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -20,7 +20,7 @@ _LARGEST = 63  # sums of larger weights overflow on processors without VNNI
 class Int8Layers:
     """Gives the tokens after each of `depths` layers, counted from 1."""
 
-    def __init__(self, layers: Sequence[Any], heads: int, depths: Sequence[int]) -> None:
+    def __init__(self, layers: Iterable[Any], heads: int, depths: Sequence[int]) -> None:
         graph, states = _Graph(), ["tokens"]
         for layer in layers:
             attention, mlp, x = layer.attention, layer.mlp, states[-1]

@@ -102,7 +102,7 @@ def merge_labels(files: Mapping[str, Sequence[Mark]], listed: Sequence[Mark] = (
         Label(
             value,
             table[value].name or f"class {value}",
-            table[value].colour or _default_colour(index),
+            table[value].colour or default_colour(index),
             table[value].painted,
         )
         for index, value in enumerate(sorted(used))
@@ -206,7 +206,7 @@ def _place(
     return next(value for value in count(1) if value not in table)
 
 
-def _default_colour(index: int) -> Colour:
+def default_colour(index: int) -> Colour:
     # Green first, as tissue is red. Steps of the golden angle keep any number of hues apart.
     red, green, blue = colorsys.hsv_to_rgb((1 / 3 + index * 0.381966) % 1, 0.75, 1)
     return round(red * 255), round(green * 255), round(blue * 255)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
-from itertools import chain
+from itertools import batched, chain
 from pathlib import Path
 
 import torch
@@ -124,7 +124,7 @@ class Experiment:
         return self._stack([self.data.cases.pool[place] for place in places])
 
     def _batches(self, examples: Sequence[Example]) -> Iterator[Pairs]:
-        return (self._stack(examples[i : i + _BATCH]) for i in range(0, len(examples), _BATCH))
+        return map(self._stack, batched(examples, _BATCH, strict=False))
 
     @torch.no_grad()
     def _train_retrieval(self, path: Path) -> None:

@@ -1,6 +1,6 @@
 """From evidence to an estimated Dice, a lower bound, and the reasons to look."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -100,25 +100,30 @@ class Calibration:
             return Rating(value, None, None, evidence.get("cycle"), tuple(reasons))
         if likeness == Likeness.OTHER_DEVICE:
             reasons.append("This scan seems to come from another device than the examples.")
-        if not evidence:
+        if evidence:
+            # The examples say little of how sure we can be on another device.
+            doubt = 1 - estimate if likeness == Likeness.FAMILIAR else 2 * (1 - estimate)
+            low = estimate * float(np.exp(-np.clip(65 * self.scatter**0.5, 6, 16) * doubt**2))
+        else:
             low = float(estimate > 0.9 and not reasons)  # an empty mask is right or wholly wrong
-            if not self.taught_absence:
-                reasons.append("The mask is empty, but every example holds this structure.")
-            elif estimate < _REVIEW_BELOW:
-                reasons.append("The mask is empty, but something faint resembles the structure.")
-            return Rating(value, estimate, low, None, tuple(reasons))
-        # The examples say little of how sure we can be on another device.
-        doubt = 1 - estimate if likeness == Likeness.FAMILIAR else 2 * (1 - estimate)
-        low = estimate * float(np.exp(-np.clip(65 * self.scatter**0.5, 6, 16) * doubt**2))
-        if strength < 0.5 * self.typical:
-            reasons.append("What was found is faint; the structure may be absent.")
-        if estimate < _REVIEW_BELOW:
-            reasons.append(f"The estimated Dice is only {estimate:.2f}.")
-        elif estimate < self.bar:
-            reasons.append("The outline is less sure than those of the examples.")
-        if evidence["rival"] > 0.6:
-            reasons.append("A second region resembles the structure, and was left out.")
+        reasons += self._doubts(estimate, evidence, strength)
         return Rating(value, estimate, low, evidence.get("cycle"), tuple(reasons))
+
+    def _doubts(self, estimate: float, evidence: Evidence, strength: float) -> Iterator[str]:
+        if not evidence:
+            if not self.taught_absence:
+                yield "The mask is empty, but every example holds this structure."
+            elif estimate < _REVIEW_BELOW:
+                yield "The mask is empty, but something faint resembles the structure."
+            return
+        if strength < 0.5 * self.typical:
+            yield "What was found is faint; the structure may be absent."
+        if estimate < _REVIEW_BELOW:
+            yield f"The estimated Dice is only {estimate:.2f}."
+        elif estimate < self.bar:
+            yield "The outline is less sure than those of the examples."
+        if evidence["rival"] > 0.6:
+            yield "A second region resembles the structure, and was left out."
 
 
 def second_opinion(estimate: float, ours: Evidence, theirs: Evidence, agreement: float) -> float:

@@ -8,7 +8,7 @@ import torch
 from ..context.annotation import Annotation
 from .calibration import Calibration, Trial
 from .deciding import Outline
-from .edges import Lesson, fit_edges
+from .edge_training import Lesson, fit_edges
 from .encoder import Encoder
 from .evidence import dice, gather
 from .fitting import Scans, each, rehearsed

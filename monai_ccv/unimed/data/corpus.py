@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from ...context.labels import _default_colour as default_colour
+from ...context.labels import default_colour
 from ...errors import InputError
 from ...task.intensity import Intensity
 from ..reading import Reading

@@ -120,9 +120,8 @@ class UniMedTrainer(Trainer):
         schedule.step += 1
         schedule.spent = processes.from_first(time.monotonic() - self._origin)
         stepping = (schedule.spent - schedule.before - self._validating) / schedule.step
-        if (
-            not self._validating
-        ):  # until one is timed: two views forward cost about one picture's step
+        # Until a validation is timed: two views forward cost about one picture's step.
+        if not self._validating:
             schedule.reserve = (
                 stepping * self.world * len(self.corpus.validation) / self.recipe.batch
             )
