@@ -148,15 +148,15 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--inputs", nargs="+", default=["one", "many", "ct"])
     parser.add_argument("--features", nargs="+", choices=RUNS, default=list(RUNS))
+    parser.add_argument("--without", nargs="+", choices=["bundle", "python", "server"], default=[])
     options = parser.parse_args()
     os.environ["MONAI_CCV_CACHE"] = "off"
     for size in options.inputs:
         if not (folder := options.work.resolve() / size).exists():
             prepare(folder)
         for feature in options.features:
-            taken = {
-                way: timed(folder, f"{feature}-{way}", run) for way, run in RUNS[feature].items()
-            }
+            runs = {way: run for way, run in RUNS[feature].items() if way not in options.without}
+            taken = {way: timed(folder, f"{feature}-{way}", run) for way, run in runs.items()}
             seconds, peak = taken.pop("command")
             ratios = (f"{way} {other / seconds:.2f}×" for way, (other, _) in taken.items())
             print(f"{size}, {feature}: {seconds:.0f} s, {peak / 1024:.1f} GB;", *ratios, flush=True)
