@@ -11,7 +11,7 @@ from .evidence import Evidence
 from .familiarity import FEWEST, Likeness
 
 # Each sign's usual value, and its weight in the logit of the Dice. They are the same for every
-# task, and come from benchmarks/rating_weights.py.
+# task; benchmarks/rating_weights.py fits them again.
 SIGNS = {
     "strength": (-0.54, 1.01),
     "coherence": (4.36, 0.52),
