@@ -1,6 +1,7 @@
 """Outline each example without it. What differs between tasks is learned from how that goes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -36,10 +37,17 @@ def rehearse(
     effort = 0.4 if encoder.fast else 1.0
     outliner.edges, share = fit_edges(every, rivalry, scan.shape[0] > 1, turns, effort)
 
+    def views() -> Iterator[tuple[Viewing, list[Lesson], list[Look]]]:
+        for (scan, folds), search, some in zip(each(scans, count), searches, lessons, strict=True):
+            viewing = Viewing(outliner, encoder, scan, folds, search)
+            yield viewing, some, [viewing.sharpen(lesson.look) for lesson in some]
+
+    if outliner.edges:
+        gains = np.array([_gain_by_islands(viewing, looks) for viewing, _, looks in views()])
+        outliner.sure = {k: 0.0 for k in classes if _helps(gains[:, k])}
+
     trials: dict[bool, list[list[Trial]]] = {False: [], True: []}
-    for (scan, folds), search, some in zip(each(scans, count), searches, lessons, strict=True):
-        viewing = Viewing(outliner, encoder, scan, folds, search)
-        looks = [viewing.sharpen(lesson.look) for lesson in some]
+    for viewing, some, looks in views():
         # The edge network has now seen these examples, so it is credited only with what it
         # gained on those that it had not.
         plain = [outliner.levelled(lesson.look) for lesson in some]
@@ -55,7 +63,8 @@ def rehearse(
     calibrations = [
         Calibration.fit([row[k] for row in kept if not np.isnan(row[k].dice)]) for k in classes
     ]
-    outliner.sure = {k: one.typical for k, one in enumerate(calibrations) if one.cases}
+    typical = {k: one.typical for k, one in enumerate(calibrations) if one.cases}
+    outliner.sure = typical | outliner.sure
     return calibrations
 
 
@@ -70,6 +79,21 @@ def scores(viewing: Viewing, outlines: Sequence[Outline]) -> list[float]:
         else dice(found.mask(value) & known, truth.mask(value) & known)
         for value in viewing.scan.values
     ]
+
+
+def _gain_by_islands(viewing: Viewing, looks: list[Look]) -> np.ndarray:
+    """Each class's gain in Dice if every part is kept.
+
+    The edge network draws islands that are smaller than a patch, which the features call weak.
+    """
+    lenient = replace(viewing.outliner, sure=dict.fromkeys(range(len(viewing.scan.values)), 0.0))
+    other = Viewing(lenient, viewing.encoder, viewing.scan, viewing.folds, viewing.search)
+    return np.subtract(*(scores(one, one.decide(looks, False)) for one in (other, viewing)))
+
+
+def _helps(gains: np.ndarray) -> bool:
+    """Whether the examples gain on average, and not through just one of them."""
+    return bool((gains > 0.001).sum() >= 2 and np.nanmean(gains) > 0)
 
 
 def _trials(

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from monai.engines import SupervisedEvaluator
@@ -150,3 +151,16 @@ def test_wrong_use_is_named(inferer, dino):
         inferer(QUERY[None], torch.nn.Identity())
     with pytest.raises(InputError, match="no cycle"):
         CycleContextInferer(inferer.examples, cycle="on")
+
+
+def test_islands_smaller_than_a_patch_are_kept_where_the_examples_have_them(dino):
+    def with_islands(seed):
+        random = np.random.default_rng(seed)
+        image, mask = scene(seed, [(80, 80)], 22)
+        angles = random.uniform(0, 1) + np.arange(6)
+        islands = scene(seed, 80 + 33 * np.stack([np.cos(angles), np.sin(angles)], 1), 3)[1]
+        return image + 90 * islands, mask | islands
+
+    image, truth = with_islands(9)
+    found = taught(map(with_islands, range(4))).segment(image, dino).mask.mask(1)
+    assert ndimage.label(found)[1] == ndimage.label(truth)[1] == 7
