@@ -36,6 +36,7 @@ def rehearse(
     rivalry = [structure.layer for structure in outliner.survey.structures]
     effort = 0.4 if encoder.fast else 1.0
     outliner.edges, share = fit_edges(every, rivalry, scan.shape[0] > 1, turns, effort)
+    del scan, viewing  # or a large example would be held beside each of the others
 
     def views() -> Iterator[tuple[Viewing, list[Lesson], list[Look]]]:
         for (scan, folds), search, some in zip(each(scans, count), searches, lessons, strict=True):
