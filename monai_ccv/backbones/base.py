@@ -15,7 +15,7 @@ class Backbone(nn.Module, ABC):
     Attributes:
         side: pictures reach `encode` as squares of this many pixels.
         context_size: the most pictures that `condition` should get; None if there is no limit.
-        prompts: where a prompt may act, out of "pixels", "features" and "scores".
+        prompts: where a prompt may act, out of "pixels" and "scores".
         learning_rate: Adam's rate for a prompt on the pixels.
     """
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from ..weights import DINOV2_SMALL, locate
 from .base import Backbone
@@ -14,7 +15,6 @@ from .int8 import Int8Layers
 
 PATCH = 14
 _LAYERS = (4, 6, 8, 10)
-_MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Dino(Backbone):
@@ -29,7 +29,6 @@ class Dino(Backbone):
     """
 
     side = 336
-    prompts = frozenset({"pixels", "features", "scores"})
     learning_rate = 0.002
 
     def __init__(self, weights: str | Path | None = None, *, fast: bool = False) -> None:
@@ -55,7 +54,9 @@ class Dino(Backbone):
 
     def encode(self, images: Tensor) -> Tensor:
         """(N, 3, h, w) to (N, h / 14, w / 14, features)."""
-        mean, std = (images.new_tensor(values)[:, None, None] for values in (_MEAN, _STD))
+        mean, std = images.new_tensor([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD])[
+            ..., None, None
+        ]
         tokens = self.model.embeddings((images - mean) / std)
         if self.int8 and tokens.is_cpu and not tokens.requires_grad:
             states = self._int8(tokens)

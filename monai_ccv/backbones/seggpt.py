@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
+from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from ..errors import InputError
 from ..weights import sha256
@@ -42,8 +43,8 @@ class SegGPT(BinaryBackbone):
         self.side = self.model.config.image_size[1]
         encoder = self.model.model.encoder
         encoder.layers = nn.ModuleList(map(_Recomputed, encoder.layers))
-        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406])[:, None, None])
-        self.register_buffer("std", torch.tensor([0.229, 0.224, 0.225])[:, None, None])
+        self.register_buffer("mean", torch.tensor(IMAGENET_DEFAULT_MEAN)[:, None, None])
+        self.register_buffer("std", torch.tensor(IMAGENET_DEFAULT_STD)[:, None, None])
         self.requires_grad_(False).eval()
 
     @cached_property

@@ -33,6 +33,11 @@ def split_name(path: Path) -> tuple[str, Kind | None]:
     return path.name, None
 
 
+def extension_of(path: Path) -> str:
+    """Such as `.nii.gz`, as the name spells it; empty if it is none of ours."""
+    return path.name.removeprefix(split_name(path)[0])
+
+
 def kind_of(path: Path) -> Kind | None:
     """By extension, or by content for DICOM, which often has none."""
     if kind := split_name(path)[1]:

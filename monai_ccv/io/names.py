@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from .case import Case
-from .formats import split_name
+from .formats import extension_of, split_name
 
 
 def name_under(root: Path | None, path: Path, *, folder: bool = False) -> str:
@@ -57,5 +57,4 @@ def _folder_above(case: Case) -> str:
 
 
 def _extension(case: Case) -> str:
-    path = case.files[0]
-    return path.name[len(split_name(path)[0]) + 1 :].replace(".", "_").lower() or "dcm"
+    return extension_of(case.files[0])[1:].replace(".", "_").lower() or "dcm"

@@ -7,13 +7,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from .. import io
 from ..backbones.saved import load_saved
 from ..weights import DINOV2_SMALL, locate
 from .datasets import resize
 
-_IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
+_IMAGENET = {"image_mean": IMAGENET_DEFAULT_MEAN, "image_std": IMAGENET_DEFAULT_STD}
 
 
 class Encoder:

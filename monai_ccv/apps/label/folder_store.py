@@ -8,7 +8,7 @@ from pathlib import Path
 from ... import io
 from ...context.labels import Mark
 from ...errors import InputError
-from ...io.formats import split_name
+from ...io.formats import extension_of, split_name
 from ...io.names import path_key
 from .files import Stamp, case_stamp, listing
 from .store import FINAL, Info, Store
@@ -90,7 +90,7 @@ class FolderStore(Store):
         source = Path(image_filename)
         io.read_grid(io.as_case(source))
         name = split_name(Path(re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", image_id).strip(". ")))[0]
-        extension = source.name.removeprefix(split_name(source)[0])
+        extension = extension_of(source)
         if not name or not extension:
             raise InputError("The scan needs a name and a file extension; give it both.")
         for other in self.list_images():

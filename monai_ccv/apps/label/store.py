@@ -20,7 +20,7 @@ from monailabel.interfaces.datastore import Datastore
 from ... import io
 from ...context.labels import LabelTable, Mark
 from ...errors import InputError
-from ...io.formats import split_name
+from ...io.formats import extension_of, split_name
 from ...io.names import name_under
 from .files import digest, listing, viewable
 from .submissions import Submission
@@ -111,7 +111,7 @@ class Store(Datastore):
     def get_image_info(self, image_id: str) -> Info:
         # Slicer picks a reader by the extension in "name".
         path = Path(self.get_image_uri(image_id))
-        extension = path.name.removeprefix(split_name(path)[0])
+        extension = extension_of(path)
         name = image_id.replace("/", "_") + extension
         return self._notes(image_id).get("image", {}) | {"name": name, "path": str(path)}
 
@@ -155,7 +155,7 @@ class Store(Datastore):
             segments = label_info.get("label_info")
             self.submit(Submission.read(path, case, segments, self.classes()))
         else:
-            target = self.tagged / tag / (case.name + path.name.removeprefix(split_name(path)[0]))
+            target = self.tagged / tag / (case.name + extension_of(path))
             older = self._drafts(tag).get(case.name)
             with io.atomic_write(target) as temporary:
                 shutil.copyfile(path, temporary)
@@ -186,7 +186,7 @@ class Store(Datastore):
                     "masks": self.get_label_uri(name, FINAL),
                 }
                 for folder, file in zip(uris, map(Path, uris.values()), strict=True):
-                    extension = file.name.removeprefix(split_name(file)[0])
+                    extension = extension_of(file)
                     archive.write(file, f"{folder}/{name}{extension}")
         return str(path)
 

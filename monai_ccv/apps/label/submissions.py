@@ -17,10 +17,10 @@ import torch
 
 from ... import io
 from ...context.annotation import Annotation
-from ...context.labels import Label, LabelTable, Mark, match_labels, merge_labels, name_key
+from ...context.labels import Label, LabelTable, Mark, default_colour, match_labels, name_key
 from ...errors import InputError
 from ...io.drawing import Drawing, renumber
-from ...io.formats import split_name
+from ...io.formats import extension_of
 from ...io.tables import segment_names
 
 
@@ -63,7 +63,7 @@ class Submission:
             path = folder / f"{self.case.name}.nrrd"
             io.write_mask(self.mask, case=self.case, labels=self.labels, path=path)
             return path
-        extension = self.original.name.removeprefix(split_name(self.original)[0])
+        extension = extension_of(self.original)
         path = folder / f"{self.case.name}{extension}"
         with io.atomic_write(path) as temporary:
             shutil.copyfile(self.original, temporary)
@@ -151,15 +151,14 @@ def _by_value(marks: Sequence[Mark], known: LabelTable) -> tuple[dict[int, int],
 
 def as_table(marks: Sequence[Mark], known: LabelTable = ()) -> LabelTable:
     """These classes, even those that are empty. One that is known keeps its colour."""
-    spread = merge_labels({"": [Mark(value) for value in range(1, len(marks) + 1)]})
     colours = {label.value: label.colour for label in known}
     return tuple(
         Label(
             mark.value,
             mark.name or f"class {mark.value}",
-            mark.colour or colours.get(mark.value, default.colour),
+            mark.colour or colours.get(mark.value, default_colour(index)),
         )
-        for mark, default in zip(sorted(marks, key=lambda mark: mark.value), spread, strict=True)
+        for index, mark in enumerate(sorted(marks, key=lambda mark: mark.value))
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from ..reading import Reading
 from ..recipe import Architecture
@@ -63,8 +64,8 @@ class UniMed(nn.Module):
         nn.init.zeros_(self.to_referring.weight)
         for name, values in {
             "is_object": torch.tensor([concept.is_object for concept in vocabulary]),
-            "mean": torch.tensor([0.485, 0.456, 0.406])[:, None, None],  # ImageNet's
-            "spread": torch.tensor([0.229, 0.224, 0.225])[:, None, None],
+            "mean": torch.tensor(IMAGENET_DEFAULT_MEAN)[:, None, None],
+            "spread": torch.tensor(IMAGENET_DEFAULT_STD)[:, None, None],
         }.items():
             self.register_buffer(name, values, persistent=False)
 
