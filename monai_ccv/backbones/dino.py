@@ -54,9 +54,8 @@ class Dino(Backbone):
 
     def encode(self, images: Tensor) -> Tensor:
         """(N, 3, h, w) to (N, h / 14, w / 14, features)."""
-        mean, std = images.new_tensor([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD])[
-            ..., None, None
-        ]
+        norms = IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+        mean, std = images.new_tensor(norms)[..., None, None]
         tokens = self.model.embeddings((images - mean) / std)
         if self.int8 and tokens.is_cpu and not tokens.requires_grad:
             states = self._int8(tokens)

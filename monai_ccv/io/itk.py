@@ -65,11 +65,7 @@ def write(
     parts = [sitk.GetImageFromArray(np.ascontiguousarray(layer.T)) for layer in values]
     image = sitk.Compose(parts) if len(parts) > 1 else parts[0]
     del parts
-    affine = LPS @ affine
-    spacing = np.linalg.norm(affine[:3, :3], axis=0)
-    image.SetSpacing(spacing.tolist())
-    image.SetOrigin(affine[:3, 3].tolist())
-    image.SetDirection((affine[:3, :3] / spacing).ravel().tolist())
+    set_geometry(image, affine)
     if flat:
         image = image[:, :, 0]
 
@@ -93,6 +89,15 @@ def write(
         sitk.ReadImage(str(path))
     except RuntimeError as error:
         raise OSError("The mask could not be written; the disk may be full.") from error
+
+
+def set_geometry(image: sitk.Image, affine: np.ndarray) -> None:
+    """`affine` is from voxel to RAS mm."""
+    affine = LPS @ affine
+    spacing = np.linalg.norm(affine[:3, :3], axis=0)
+    image.SetSpacing(spacing.tolist())
+    image.SetOrigin(affine[:3, 3].tolist())
+    image.SetDirection((affine[:3, :3] / spacing).ravel().tolist())
 
 
 def _open(path: Path) -> Any:

@@ -11,7 +11,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from ... import io
-from ...io.grid import LPS, Grid
+from ...io.grid import Grid
+from ...io.itk import set_geometry
 
 Stamp = tuple[tuple[int, ...], ...]
 
@@ -74,11 +75,7 @@ def viewable(case: io.Case, folder: Path) -> Path:
                 values = values.astype(smaller)
                 break
         image = sitk.GetImageFromArray(values, isVector=len(channels) > 1)
-        affine = LPS @ affine
-        spacing = np.linalg.norm(affine[:3, :3], axis=0)
-        image.SetSpacing(spacing.tolist())
-        image.SetOrigin(affine[:3, 3].tolist())
-        image.SetDirection((affine[:3, :3] / spacing).ravel().tolist())
+        set_geometry(image, affine)
         with io.atomic_write(path) as temporary:
             sitk.WriteImage(image, str(temporary))
     return path

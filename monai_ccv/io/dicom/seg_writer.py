@@ -1,7 +1,7 @@
 """Writing DICOM SEG."""
 
 import warnings
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -59,7 +59,6 @@ def _bits(
         return np.asarray((planes[slices[source_frame(seg, index)]] == label.value).any(axis=0))
 
     frames = map(frame, range(seg.NumberOfFrames))
-    packed = []
-    while eight := list(islice(frames, 8)):  # Eight frames of any size end on a whole byte.
-        packed.append(np.packbits(eight, bitorder="little").tobytes())
+    eights = batched(frames, 8, strict=False)  # Eight frames of any size end on a whole byte.
+    packed = [np.packbits(eight, bitorder="little").tobytes() for eight in eights]
     return b"".join([*packed, b"\0" * (sum(map(len, packed)) % 2)])
