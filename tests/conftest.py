@@ -38,3 +38,11 @@ def dino():
     from monai_ccv import backbones
 
     return backbones.Dino()
+
+
+@pytest.fixture(scope="session")
+def fast_dino():
+    """The same, as `--fast` runs it."""
+    from monai_ccv import backbones
+
+    return backbones.Dino(fast=True)

@@ -19,11 +19,6 @@ def inferer():
     return taught(scattered(5))
 
 
-@pytest.fixture(scope="module")
-def quick(dino):
-    return backbones.Dino(fast=True).to(next(dino.parameters()).device)
-
-
 def test_a_clear_target_is_outlined_and_trusted(inferer, dino):
     result = inferer.segment(QUERY, dino)
     (rating,) = result.ratings
@@ -55,12 +50,12 @@ def test_a_scan_of_another_kind_gets_no_rating(inferer, dino):
     assert rating.estimated_dice is None and "unlike" in rating.reasons[0]
 
 
-def test_another_hospitals_camera_is_flagged_and_the_examples_own_is_not(shared, quick):
+def test_another_hospitals_camera_is_flagged_and_the_examples_own_is_not(shared, fast_dino):
     def first(count, folder):
         return sorted((shared / "data" / folder).iterdir())[:count]
 
     def flagged(path):
-        reasons = inferer.segment(io.read_image(path), quick).ratings[0].reasons
+        reasons = inferer.segment(io.read_image(path), fast_dino).ratings[0].reasons
         return any("another device" in reason or "unlike" in reason for reason in reasons)
 
     pairs = zip(first(8, "neopolyp/pool/images"), first(8, "neopolyp/pool/masks"), strict=True)
@@ -69,13 +64,13 @@ def test_another_hospitals_camera_is_flagged_and_the_examples_own_is_not(shared,
     assert not any(map(flagged, first(6, "neopolyp/val/images")))
 
 
-def test_a_scan_like_only_the_last_of_many_examples_is_familiar(quick):
+def test_a_scan_like_only_the_last_of_many_examples_is_familiar(fast_dino):
     def striped(seed):
         image, mask = scene(seed, [(80, 80)])
         return image + torch.arange(160) % 16 * 4.0, mask
 
     inferer = taught([*scattered(16), striped(20), striped(21)])
-    assert not inferer.segment(striped(22)[0], quick).ratings[0].review
+    assert not inferer.segment(striped(22)[0], fast_dino).ratings[0].review
 
 
 def test_one_example_outlines_but_cannot_rate(dino):
